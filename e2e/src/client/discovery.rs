@@ -1,0 +1,93 @@
+//! From `apiVersion` and `kind` to a path.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use http::{Method, StatusCode};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep};
+
+use super::Client;
+
+/// How long a CRD that was just created may take to be served.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct Resource {
+    /// The plural, followed by `/` and a subresource's name if it is one.
+    name: String,
+    kind: String,
+    pub(super) namespaced: bool,
+}
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Resource>,
+}
+
+impl Client {
+    /// The path of an object, or of its collection if `name` is empty.
+    pub async fn path(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<String> {
+        let resource = self.resource(api_version, kind).await?;
+        ensure!(resource.namespaced || namespace.is_empty(), "a {kind} has no namespace");
+        let mut path = root(api_version);
+        if !namespace.is_empty() {
+            path.extend(["/namespaces/", namespace]);
+        }
+        path.extend(["/", &resource.name]);
+        if !name.is_empty() {
+            ensure!(
+                !resource.namespaced || !namespace.is_empty(),
+                "{kind} {name} needs a namespace"
+            );
+            // A form writes a space as `+`, which a path would take literally.
+            let escaped: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+            path.extend(["/", &escaped.replace('+', "%20")]);
+        }
+        Ok(path)
+    }
+
+    pub(super) async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
+        let deadline = Instant::now() + PATIENCE;
+        let find = |resources: &[Resource]| {
+            let is_it = |each: &&Resource| each.kind == kind && !each.name.contains('/');
+            resources.iter().find(is_it).cloned()
+        };
+        let known = self.0.served.lock().get(api_version).and_then(|r| find(r));
+        if let Some(resource) = known {
+            return Ok(resource);
+        }
+        loop {
+            let resources = self.discover(api_version).await?;
+            if let Some(resource) = find(&resources) {
+                let mut served = self.0.served.lock();
+                served.insert(api_version.to_owned(), resources);
+                return Ok(resource);
+            }
+            ensure!(Instant::now() < deadline, "the server does not serve {kind} in {api_version}");
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn discover(&self, api_version: &str) -> Result<Vec<Resource>> {
+        let reply = self.request(Method::GET, &root(api_version), None).await?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Ok(Vec::new());
+        }
+        Ok(serde_json::from_value::<ResourceList>(reply.success()?)?.resources)
+    }
+}
+
+fn root(api_version: &str) -> String {
+    if api_version.contains('/') {
+        format!("/apis/{api_version}")
+    } else {
+        format!("/api/{api_version}")
+    }
+}

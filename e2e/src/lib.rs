@@ -1,0 +1,39 @@
+//! Real control planes on loopback, for Weir's demo, tests and benchmark.
+//!
+//! Weir is a black box here: a binary, its API objects, and what it sends.
+//!
+//! - A [`Plane`] is a cluster. A [`Client`] talks to it, and its audit log says who wrote what.
+//! - [`Weir`] runs the controller; [`hub`] installs its CRDs and registers clusters.
+//! - A [`Proxy`] cuts a cluster off, and a [`Collector`] receives traces.
+//! - [`eventually`] waits for a condition.
+//!
+//! No process or file made here outlives the calling process, however that one ends.
+
+#![expect(
+    clippy::missing_errors_doc,
+    reason = "an error here fails a test, and says itself which step went wrong"
+)]
+
+mod client;
+mod collector;
+pub mod hub;
+mod listener;
+mod pki;
+mod plane;
+mod port;
+mod process;
+mod proxy;
+pub mod tools;
+mod wait;
+mod weir;
+
+pub use client::{ApiError, Change, Client, Event, Payload, Reply, parse_yaml, text_at};
+pub use collector::{
+    Collector, Export, Protocol, Security, Span, SpanId, SpanKind, Trace, TraceId,
+};
+pub use plane::{Plane, User, Verb, WORKLOAD_CONTROLLERS, Write};
+pub use process::{Output, scratch_dir};
+pub use proxy::Proxy;
+pub use tools::shared_file;
+pub use wait::eventually;
+pub use weir::{Launch, Weir};

@@ -1,0 +1,108 @@
+//! A throwaway certificate authority, and the TLS settings that trust it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use rustls::{
+    ClientConfig, RootCertStore, ServerConfig,
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
+
+/// A certificate and its key, in PEM.
+pub(crate) struct Identity {
+    pub(crate) certificate: String,
+    pub(crate) key: String,
+}
+
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    pub(crate) fn new(name: &str) -> Result<Self> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, format!("{name} CA"));
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        Ok(Self(issuer))
+    }
+
+    pub(crate) fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// An identity for a server on loopback.
+    pub(crate) fn server(&self) -> Result<Identity> {
+        let params = CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()])?;
+        self.issue(params, "localhost", ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// An identity that Kubernetes reads as `user` in `group`.
+    pub(crate) fn client(&self, user: &str, group: &str) -> Result<Identity> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        self.issue(params, user, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    /// Settings for a client that trusts this authority alone.
+    pub(crate) fn client_config(&self) -> Result<ClientConfig> {
+        Ok(ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(self.roots()?)
+            .with_no_client_auth())
+    }
+
+    /// Settings for a server on loopback.
+    pub(crate) fn server_config(&self, demand_client_certificate: bool) -> Result<ServerConfig> {
+        let verifier = if demand_client_certificate {
+            WebPkiClientVerifier::builder_with_provider(self.roots()?, provider()).build()?
+        } else {
+            WebPkiClientVerifier::no_client_auth()
+        };
+        let identity = self.server()?;
+        let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
+        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
+        Ok(ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(vec![certificate], key)?)
+    }
+
+    fn issue(
+        &self,
+        mut params: CertificateParams,
+        name: &str,
+        purpose: ExtendedKeyUsagePurpose,
+    ) -> Result<Identity> {
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.extended_key_usages = vec![purpose];
+        let key = KeyPair::generate()?;
+        Ok(Identity {
+            certificate: params.signed_by(&key, &self.0)?.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+
+    fn roots(&self) -> Result<Arc<RootCertStore>> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone())?;
+        Ok(Arc::new(roots))
+    }
+}
+
+/// Text that nobody can guess.
+pub(crate) fn random_secret() -> Result<String> {
+    let mut bytes = [0; 16];
+    provider().secure_random.fill(&mut bytes).map_err(rustls::Error::from)?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}
+
+#[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}

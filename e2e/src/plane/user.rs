@@ -1,0 +1,118 @@
+//! Who may talk to a plane, and with which credentials.
+
+use std::{
+    fmt,
+    net::SocketAddr,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use anyhow::Result;
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use crate::pki::{Authority, random_secret};
+
+/// An API server reads its tokens once, so every plane knows this many users from the start.
+const NUMBERED_USERS: u32 = 4096;
+const GROUP: &str = "system:masters";
+
+/// An identity that every plane knows, with full rights and a name of its own in the audit log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum User {
+    /// The test itself.
+    Admin,
+    ControllerManager,
+    /// From [`User::unique`].
+    Numbered(u32),
+}
+
+impl User {
+    /// A user that no other caller gets, so that its writes stand apart on a shared plane.
+    #[must_use]
+    pub fn unique() -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        Self::Numbered(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        [Self::Admin, Self::ControllerManager]
+            .into_iter()
+            .chain((0..NUMBERED_USERS).map(Self::Numbered))
+    }
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Admin => f.write_str("admin"),
+            Self::ControllerManager => f.write_str("controller-manager"),
+            Self::Numbered(number) => write!(f, "weir-{number}"),
+        }
+    }
+}
+
+/// The credentials of one plane. No other plane accepts them.
+pub(super) struct Credentials {
+    cluster: String,
+    secret: String,
+    pub(super) authority: Authority,
+}
+
+impl Credentials {
+    pub(super) fn new(cluster: &str) -> Result<Self> {
+        Ok(Self {
+            cluster: cluster.to_owned(),
+            secret: random_secret()?,
+            authority: Authority::new(cluster)?,
+        })
+    }
+
+    pub(super) fn token(&self, user: User) -> String {
+        format!("{user}.{}", self.secret)
+    }
+
+    /// The text for `--token-auth-file`.
+    pub(super) fn token_file(&self) -> String {
+        let line = |user| format!("{},{user},{user},{GROUP}\n", self.token(user));
+        User::all().map(line).collect()
+    }
+
+    pub(super) fn token_kubeconfig(&self, user: User, server: SocketAddr) -> String {
+        self.kubeconfig(user, server, &format!("token: {}", self.token(user)))
+    }
+
+    pub(super) fn certificate_kubeconfig(&self, user: User, server: SocketAddr) -> Result<String> {
+        let identity = self.authority.client(&user.to_string(), GROUP)?;
+        let proof = format!(
+            "client-certificate-data: {}\n    client-key-data: {}",
+            BASE64_STANDARD.encode(identity.certificate),
+            BASE64_STANDARD.encode(identity.key),
+        );
+        Ok(self.kubeconfig(user, server, &proof))
+    }
+
+    fn kubeconfig(&self, user: User, server: SocketAddr, proof: &str) -> String {
+        let cluster = &self.cluster;
+        let authority = BASE64_STANDARD.encode(self.authority.pem());
+        format!(
+            "\
+apiVersion: v1
+kind: Config
+current-context: {cluster}
+contexts:
+- name: {cluster}
+  context:
+    cluster: {cluster}
+    user: {user}
+clusters:
+- name: {cluster}
+  cluster:
+    server: https://{server}
+    certificate-authority-data: {authority}
+users:
+- name: {user}
+  user:
+    {proof}
+"
+        )
+    }
+}

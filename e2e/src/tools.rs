@@ -1,0 +1,96 @@
+//! Where the programs and other projects' files are.
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    thread,
+};
+
+use anyhow::{Context, Result, ensure};
+
+/// The root of this repository.
+#[must_use]
+pub fn checkout() -> &'static Path {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    package.parent().unwrap_or(package)
+}
+
+/// A program that `hack/tools` has installed, such as `kubectl`.
+pub fn program(name: &str) -> Result<PathBuf> {
+    let set = cache()?.join("kubernetes");
+    let path = set.join("bin").join(name);
+    ensure!(
+        set.join(".installed").exists() && path.exists(),
+        "{} is not installed; run hack/tools",
+        path.display()
+    );
+    Ok(path)
+}
+
+/// The text of a file under `$WEIR_SHARED`, or under `../shared` of the checkout.
+///
+/// `None` means that the file is absent: the calling test has been listed as skipped, and should
+/// return. Under `CI=true` that is an error.
+pub fn shared_file(relative: &str) -> Result<Option<String>> {
+    let root = path_from("WEIR_SHARED").unwrap_or_else(|| checkout().join("../shared"));
+    let path = root.join(relative);
+    match fs::read_to_string(&path) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            skip(&format!(
+                "{} is missing; set WEIR_SHARED to the folder that holds {relative}",
+                path.display()
+            ))?;
+            Ok(None)
+        }
+        Err(error) => Err(error).with_context(|| format!("reading {}", path.display())),
+    }
+}
+
+/// `$WEIR_BIN`, or else the `weir` that was built with the same profile as the caller.
+pub(crate) fn weir() -> Result<PathBuf> {
+    let path = if let Some(path) = path_from("WEIR_BIN") {
+        path
+    } else {
+        // Cargo puts binaries in target/PROFILE, and tests in target/PROFILE/deps.
+        let mut folder = env::current_exe()?;
+        folder.pop();
+        if folder.ends_with("deps") {
+            folder.pop();
+        }
+        folder.join("weir")
+    };
+    ensure!(
+        path.exists(),
+        "{} does not exist; run `cargo build --workspace` or set WEIR_BIN",
+        path.display()
+    );
+    Ok(path)
+}
+
+/// The same folder that `hack/tools` chooses.
+fn cache() -> Result<PathBuf> {
+    if let Some(path) = path_from("WEIR_TOOLS") {
+        return Ok(checkout().join(path));
+    }
+    let caches = path_from("XDG_CACHE_HOME")
+        .or_else(|| Some(path_from("HOME")?.join(".cache")))
+        .context("none of WEIR_TOOLS, XDG_CACHE_HOME and HOME is set")?;
+    Ok(caches.join("weir/tools"))
+}
+
+fn path_from(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn skip(reason: &str) -> Result<()> {
+    ensure!(
+        !env::var("CI").is_ok_and(|value| value == "true"),
+        "{reason} (no test is skipped under CI=true)"
+    );
+    let thread = thread::current();
+    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    // The test runner captures `eprintln!`, but not the stream itself.
+    Ok(io::stderr().write_all(line.as_bytes())?)
+}
