@@ -74,12 +74,17 @@ pub async fn register(
 
 /// Waits until a `MemberCluster` or `Mirror` is `Ready` in its current generation, and returns it.
 pub async fn ready(hub: &Client, kind: &str, name: &str) -> Result<Value> {
-    eventually(&format!("{kind} {name} is ready"), || async {
-        let object = hub.require(API_VERSION, kind, "", name).await?;
-        ensure_true(&object, "Ready")?;
-        let observed = &condition(&object, "Ready")?["observedGeneration"];
-        let generation = &object["metadata"]["generation"];
-        ensure!(observed == generation, "Ready is of generation {observed}, not {generation}");
+    let what = format!("{kind} {name} is ready");
+    eventually(&what, || check_ready(hub, kind, name)).await
+}
+
+/// Waits until a `Mirror` is ready and counts exactly this many synced copies, and returns it.
+pub async fn synced(hub: &Client, mirror: &str, copies: usize) -> Result<Value> {
+    let what = format!("Mirror {mirror} has {copies} synced copies");
+    eventually(&what, || async {
+        let object = check_ready(hub, "Mirror", mirror).await?;
+        let status = &object["status"];
+        ensure!(status["synced"] == copies, "its status is {status}");
         Ok(object)
     })
     .await
@@ -92,6 +97,15 @@ pub fn condition<'a>(object: &'a Value, condition_type: &str) -> Result<&'a Valu
     conditions
         .find(|condition| condition["type"] == condition_type)
         .with_context(|| format!("no {condition_type} condition in {status}"))
+}
+
+async fn check_ready(hub: &Client, kind: &str, name: &str) -> Result<Value> {
+    let object = hub.require(API_VERSION, kind, "", name).await?;
+    ensure_true(&object, "Ready")?;
+    let observed = &condition(&object, "Ready")?["observedGeneration"];
+    let generation = &object["metadata"]["generation"];
+    ensure!(observed == generation, "Ready is of generation {observed}, not {generation}");
+    Ok(object)
 }
 
 fn ensure_true(object: &Value, condition_type: &str) -> Result<()> {

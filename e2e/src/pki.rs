@@ -20,7 +20,7 @@ pub(crate) struct Identity {
     pub(crate) key: String,
 }
 
-pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(crate) struct Authority(Box<CertifiedIssuer<'static, KeyPair>>);
 
 impl Authority {
     pub(crate) fn new(name: &str) -> Result<Self> {
@@ -29,7 +29,7 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-        Ok(Self(issuer))
+        Ok(Self(Box::new(issuer)))
     }
 
     pub(crate) fn pem(&self) -> String {
