@@ -1,0 +1,33 @@
+//! Weir's own kinds, and the names that every layer shares. No I/O.
+
+pub mod condition;
+pub mod id;
+pub mod member;
+pub mod mirror;
+pub mod selector;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+/// Holds an owner until Weir has finished with it.
+pub const FINALIZER: &str = "weir.dev/cleanup";
+
+/// The CRDs that the hub needs.
+pub fn crds() -> [CustomResourceDefinition; 2] {
+    [member::MemberCluster::crd(), mirror::Mirror::crd()]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    #[test]
+    fn the_committed_crds_are_current() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("crds/weir.dev.yaml");
+        let generated = serde_saphyr::to_string_multiple(&super::crds()).unwrap();
+        assert!(
+            fs::read_to_string(path).unwrap() == generated,
+            "crds/ is stale: run `cargo run -q -- crds > crds/weir.dev.yaml`"
+        );
+    }
+}

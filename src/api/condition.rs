@@ -1,0 +1,112 @@
+//! Conditions on Weir's own kinds, and the reasons that they give.
+
+use std::{fmt, sync::Arc};
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+
+const READY: &str = "Ready";
+
+/// Keeps a status small however long a server's error is.
+const MESSAGE_LIMIT: usize = 512;
+
+/// A stable word for why something is, or is not, as it should be. Users match on these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Reason {
+    Connected,
+    SecretMissing,
+    InvalidKubeconfig,
+    UnsafeKubeconfig,
+    Unreachable,
+    Unauthorized,
+    IdentityChanged,
+    Duplicate,
+
+    Synced,
+    Progressing,
+    Suspended,
+    Deleting,
+    InvalidSpec,
+    NoClusters,
+
+    Conflict,
+    Overlap,
+    KindNotServed,
+    Rejected,
+    Forbidden,
+    ClusterNotReady,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A reason with words for a person. The words never hold a credential or a Secret's value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Fault {
+    pub reason: Reason,
+    pub message: Arc<str>,
+}
+
+impl Fault {
+    pub fn new(reason: Reason, message: impl fmt::Display) -> Self {
+        let mut message = message.to_string();
+        if message.len() > MESSAGE_LIMIT {
+            message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
+            message.push('…');
+        }
+        Self { reason, message: message.into() }
+    }
+}
+
+/// The `Ready` condition. It keeps the old transition time while the status stays the same,
+/// so a condition that says nothing new compares equal.
+pub fn ready(
+    old: &[Condition],
+    reason: Reason,
+    message: &str,
+    generation: Option<i64>,
+    now: Timestamp,
+) -> Condition {
+    let status =
+        if matches!(reason, Reason::Connected | Reason::Synced) { "True" } else { "False" };
+    let since = find_ready(old).filter(|old| old.status == status);
+    Condition {
+        type_: READY.into(),
+        status: status.into(),
+        reason: reason.to_string(),
+        message: message.into(),
+        observed_generation: generation,
+        last_transition_time: since.map_or(Time(now), |old| old.last_transition_time.clone()),
+    }
+}
+
+pub fn find_ready(conditions: &[Condition]) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.type_ == READY)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let first = [ready(&[], Reason::Unreachable, "", Some(1), at(1))];
+        let same = ready(&first, Reason::Unauthorized, "", Some(1), at(2));
+        let flipped = ready(&first, Reason::Connected, "", Some(1), at(3));
+        assert_eq!(same.last_transition_time, Time(at(1)));
+        assert_eq!((flipped.status.as_str(), flipped.last_transition_time), ("True", Time(at(3))));
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        let fault = Fault::new(Reason::Rejected, format!("a{}", "é".repeat(1000)));
+        assert!(fault.message.len() <= MESSAGE_LIMIT + 3 && fault.message.ends_with("é…"));
+    }
+}

@@ -1,0 +1,227 @@
+//! Names of clusters, kinds and objects. All are cheap to clone.
+
+use std::{fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Whether `text` is an RFC 1123 label.
+pub fn is_dns_label(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    (1..=63).contains(&text.len())
+        && text.bytes().all(allowed)
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+/// The name of a member cluster: always a DNS label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClusterName(Arc<str>);
+
+impl ClusterName {
+    const HUB: &str = "hub";
+
+    pub fn new(name: &str) -> Option<Self> {
+        is_dns_label(name).then(|| Self(name.into()))
+    }
+
+    pub fn hub() -> Self {
+        Self(Self::HUB.into())
+    }
+
+    pub fn is_hub(&self) -> bool {
+        self.as_str() == Self::HUB
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for ClusterName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What a cluster is, whatever it is called: the UID of its `kube-system`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterId(Arc<str>);
+
+impl ClusterId {
+    pub fn new(uid: &str) -> Self {
+        Self(uid.into())
+    }
+}
+
+impl fmt::Display for ClusterId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A group and a kind. It has no version, because an object is the same in all of them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind(Arc<(Box<str>, Box<str>)>);
+
+impl Kind {
+    pub fn new(group: &str, name: &str) -> Self {
+        Self(Arc::new((group.into(), name.into())))
+    }
+
+    pub fn namespace() -> Self {
+        Self::new("", "Namespace")
+    }
+
+    /// Reads the form that `Display` writes: `Deployment.apps`, or `Secret`.
+    pub fn parse(text: &str) -> Self {
+        let (name, group) = text.split_once('.').unwrap_or((text, ""));
+        Self::new(group, name)
+    }
+
+    pub fn group(&self) -> &str {
+        &self.0.0
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.1
+    }
+
+    pub fn is(&self, group: &str, name: &str) -> bool {
+        self.name() == name && self.group() == group
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is("", "Secret")
+    }
+
+    pub fn at(&self, version: &str) -> Gvk {
+        Gvk { kind: self.clone(), version: version.into() }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group() {
+            "" => f.write_str(self.name()),
+            group => write!(f, "{}.{group}", self.name()),
+        }
+    }
+}
+
+/// A kind in one version.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Gvk {
+    pub kind: Kind,
+    pub version: Arc<str>,
+}
+
+impl Gvk {
+    /// `None` unless every part is safe in a URL's path.
+    pub fn parse(api_version: &str, kind: &str) -> Option<Self> {
+        let (group, version) = match api_version.split_once('/') {
+            Some((group, version)) if group.split('.').all(is_dns_label) => (group, version),
+            Some(_) => return None,
+            None => ("", api_version),
+        };
+        (is_dns_label(version) && is_dns_label(&kind.to_ascii_lowercase()))
+            .then(|| Kind::new(group, kind).at(version))
+    }
+
+    /// The kind of a type that is compiled in.
+    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Kind::new(&K::group(&()), &K::kind(&())).at(&K::version(&()))
+    }
+
+    pub fn api_version(&self) -> String {
+        match self.kind.group() {
+            "" => self.version.to_string(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+}
+
+impl fmt::Display for Gvk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.api_version(), self.kind.name())
+    }
+}
+
+/// An object's name within its kind. The namespace is empty for a cluster-scoped one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectName {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl ObjectName {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn global(name: &str) -> Self {
+        Self::new("", name)
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty()
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_namespaced() {
+            write!(f, "{}/", self.namespace)?;
+        }
+        f.write_str(&self.name)
+    }
+}
+
+/// One object in the fleet.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectRef {
+    pub cluster: ClusterName,
+    pub kind: Kind,
+    pub name: ObjectName,
+}
+
+impl ObjectRef {
+    pub fn new(cluster: &ClusterName, kind: &Kind, name: &ObjectName) -> Self {
+        Self { cluster: cluster.clone(), kind: kind.clone(), name: name.clone() }
+    }
+
+    pub fn namespace(cluster: &ClusterName, name: &str) -> Self {
+        Self::new(cluster, &Kind::namespace(), &ObjectName::global(name))
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} in {}", self.kind, self.name, self.cluster)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_reads_back_as_it_is_written() {
+        for kind in [Kind::new("", "Secret"), Kind::new("gateway.networking.k8s.io", "Gateway")] {
+            assert_eq!(Kind::parse(&kind.to_string()), kind);
+        }
+    }
+
+    #[test]
+    fn an_api_version_cannot_leave_its_path() {
+        assert_eq!(Gvk::parse("apps/v1", "Deployment").unwrap().api_version(), "apps/v1");
+        for api_version in ["", "/v1", "apps/", "../v1", "a/b/v1", "v1?x=y", "apps/v1 "] {
+            assert_eq!(Gvk::parse(api_version, "Deployment"), None, "{api_version}");
+        }
+        assert_eq!(Gvk::parse("v1", "Config/Map"), None);
+    }
+}

@@ -1,0 +1,97 @@
+//! `MemberCluster`: a cluster that Weir reads from or writes to.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::id::ClusterId;
+
+/// On a Secret in Weir's namespace, registers the cluster that the Secret leads to.
+pub const REGISTER_LABEL: &str = "weir.dev/cluster";
+
+/// How to reach the cluster, and what Weir does there.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "weir.dev",
+    version = "v1alpha1",
+    kind = "MemberCluster",
+    category = "weir",
+    status = "MemberClusterStatus",
+    doc = "A cluster that Weir reads sources from, or writes copies to.",
+    validation = Rule::new("self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')")
+        .message("the name must be a DNS label: no dots, and at most 63 characters"),
+    validation = Rule::new("(self.metadata.name == 'hub') != has(self.spec.secretRef)")
+        .message("spec.secretRef is required, except on the member named hub, which takes none"),
+    validation = Rule::new("self.metadata.name != 'hub' || 'Upstream' in self.spec.roles")
+        .message("the hub always has the role Upstream"),
+    printcolumn(name = "Roles", type_ = "string", json_path = ".spec.roles"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberClusterSpec {
+    /// `Upstream`: sources are read here. `Downstream`: copies are written here. Or both.
+    #[schemars(length(min = 1, max = 2))]
+    pub roles: Vec<Role>,
+    /// The Secret on the hub that holds the kubeconfig.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SecretRef>,
+    /// The kubeconfig's context to use. Default: its current context, or its only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    /// An https URL that replaces the kubeconfig's server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Role {
+    Upstream,
+    Downstream,
+}
+
+/// A Secret on the hub.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    /// The Secret's namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: String,
+    /// The Secret's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The key of the kubeconfig. Default: the first of `kubeconfig`, `value`, `config`,
+    /// `Config` and `admin.conf` that is present.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+/// What Weir knows of the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberClusterStatus {
+    /// The UID of the cluster's `kube-system`, pinned at first contact.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<ClusterId>,
+    /// The Kubernetes version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// When the token or the client certificate ends, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials_expire_at: Option<Time>,
+    /// `Ready` is true while Weir can work with the cluster.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+}
+
+impl MemberCluster {
+    pub fn has_role(&self, role: Role) -> bool {
+        self.spec.roles.contains(&role)
+    }
+
+    pub fn pinned_id(&self) -> Option<&ClusterId> {
+        self.status.as_ref()?.id.as_ref()
+    }
+}

@@ -1,0 +1,16 @@
+//! Connections to clusters: credentials, transport, discovery, health and the registry.
+
+pub mod client;
+pub mod discovery;
+pub mod error;
+pub mod expiry;
+pub mod health;
+pub mod kubeconfig;
+pub mod member;
+pub mod registry;
+mod transport;
+
+pub use client::Client;
+pub use error::ApiError;
+pub use member::{Cluster, Health};
+pub use registry::Registry;

@@ -1,0 +1,263 @@
+//! Requests to one API server, as bytes, each with a deadline and a size limit.
+//!
+//! Callers decode what they need. kube's own client would decode everything, wait for ever on a
+//! silent server, and log a reply that it cannot parse, Secrets included.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt};
+use http::{
+    Method, Request, Response,
+    header::{ACCEPT, CONTENT_TYPE},
+};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::{sync::Semaphore, time::timeout};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
+    io::StreamReader,
+};
+use tower::{BoxError, ServiceExt};
+
+use super::{
+    ApiError,
+    discovery::Discovered,
+    transport::{Stack, Transport},
+};
+use crate::telemetry::error_chain;
+
+/// The field manager of all that Weir writes.
+pub const MANAGER: &str = "weir";
+
+/// An apply with this resourceVersion creates an absent object, and conflicts with any other.
+pub const ONLY_IF_ABSENT: &str = "1";
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const REPLY_LIMIT: usize = 256 << 20;
+const WATCH_LINE_LIMIT: usize = 16 << 20;
+
+/// An API server allows 100 streams on a connection, and a request past that waits without a
+/// word. These two leave room for the heartbeat.
+const REQUESTS_AT_ONCE: usize = 32;
+const WATCHES_PER_CONNECTION: usize = 64;
+
+/// How much of each object a read asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Detail {
+    Whole,
+    Metadata,
+}
+
+impl Detail {
+    fn accept(self, list: bool) -> &'static str {
+        match (self, list) {
+            (Self::Whole, _) => "application/json",
+            (Self::Metadata, true) => {
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+            }
+            (Self::Metadata, false) => {
+                "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    transport: Transport,
+    /// Requests use the first. Each watch holds a clone of its connection's `Arc`.
+    connections: Mutex<Vec<(Stack, Arc<()>)>>,
+    requests: Semaphore,
+    discovered: Discovered,
+}
+
+impl Client {
+    /// Dials nothing yet. It may run the hub's credential plugin, so it can block.
+    pub fn new(config: &kube::Config) -> Result<Self, BoxError> {
+        let transport = Transport::new(config)?;
+        Ok(Self(Arc::new(Shared {
+            connections: Mutex::new(vec![(transport.stack(), Arc::default())]),
+            transport,
+            requests: Semaphore::new(REQUESTS_AT_ONCE),
+            discovered: Discovered::default(),
+        })))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn discovered(&self) -> &Discovered {
+        &self.0.discovered
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.send(read(path, Detail::Whole.accept(false))?).await
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        decode(&self.get(path).await?)
+    }
+
+    /// A read that does not wait behind other requests, so that a busy cluster is not taken for
+    /// a dead one.
+    pub(super) async fn get_at_once(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.exchange(read(path, Detail::Whole.accept(false))?).await
+    }
+
+    pub async fn list(&self, path: &str, detail: Detail) -> Result<Bytes, ApiError> {
+        self.send(read(path, detail.accept(true))?).await
+    }
+
+    /// Server-side apply, which takes over any field that another manager holds.
+    pub async fn apply(&self, path: &str, object: &Value, dry: bool) -> Result<Bytes, ApiError> {
+        let dry = if dry { "&dryRun=All" } else { "" };
+        let path = format!("{path}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry}");
+        let body = safe_as_yaml(object.to_string());
+        self.send(write(Method::PATCH, &path, "application/apply-patch+yaml", body)?).await
+    }
+
+    /// Sets whole values by their JSON pointers, if the object is still at `version`.
+    pub async fn set(
+        &self,
+        path: &str,
+        version: &str,
+        values: &[(&str, &Value)],
+    ) -> Result<Bytes, ApiError> {
+        let version = Value::from(version);
+        let steps = [("/metadata/resourceVersion", &version)].into_iter().chain(values.to_vec());
+        let steps: Value = steps
+            .map(|(path, value)| serde_json::json!({"op": "add", "path": path, "value": value}))
+            .collect();
+        let path = format!("{path}?fieldManager={MANAGER}");
+        self.send(write(Method::PATCH, &path, "application/json-patch+json", steps.to_string())?)
+            .await
+    }
+
+    /// Deletes that very object, as it was last seen, and lets the cluster collect its children.
+    pub async fn delete(&self, path: &str, uid: &str, version: &str) -> Result<(), ApiError> {
+        let options = serde_json::json!({
+            "preconditions": {"uid": uid, "resourceVersion": version},
+            "propagationPolicy": "Background",
+        });
+        self.send(write(Method::DELETE, path, "application/json", options.to_string())?).await?;
+        Ok(())
+    }
+
+    /// The lines of a watch. The deadline covers its headers; pings cover the rest.
+    pub async fn watch(
+        &self,
+        path: &str,
+        detail: Detail,
+    ) -> Result<impl Stream<Item = Result<Bytes, ApiError>> + use<>, ApiError> {
+        let (stack, place) = self.place_for_watch();
+        let response = in_time(open(stack, read(path, detail.accept(false))?)).await?;
+        let body = StreamReader::new(response.into_data_stream().map_err(std::io::Error::other));
+        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), vec![], WATCH_LINE_LIMIT);
+        Ok(FramedRead::with_capacity(body, codec, 512).map(move |line| {
+            let _held = &place;
+            line.map_err(|error| match error {
+                AnyDelimiterCodecError::Io(error) => ApiError::Transport(error_chain(&error)),
+                AnyDelimiterCodecError::MaxChunkLengthExceeded => ApiError::Malformed(format!(
+                    "a watch event is longer than {} MiB",
+                    WATCH_LINE_LIMIT >> 20
+                )),
+            })
+        }))
+    }
+
+    fn place_for_watch(&self) -> (Stack, Arc<()>) {
+        let mut connections = self.0.connections.lock();
+        let has_room = |(_, users): &&(_, Arc<()>)| Arc::strong_count(users) <= WATCHES_PER_CONNECTION;
+        if let Some(connection) = connections.iter().find(has_room) {
+            return connection.clone();
+        }
+        let connection = (self.0.transport.stack(), Arc::default());
+        connections.push(connection.clone());
+        connection
+    }
+
+    async fn send(&self, request: Request<Full<Bytes>>) -> Result<Bytes, ApiError> {
+        let _permit = self.0.requests.acquire().await;
+        self.exchange(request).await
+    }
+
+    async fn exchange(&self, request: Request<Full<Bytes>>) -> Result<Bytes, ApiError> {
+        let stack = self.0.connections.lock()[0].0.clone();
+        in_time(async { collect(open(stack, request).await?).await }).await
+    }
+}
+
+pub fn decode<T: DeserializeOwned>(reply: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(reply).map_err(|error| ApiError::malformed("the reply", &error))
+}
+
+fn read(path: &str, accept: &'static str) -> Result<Request<Full<Bytes>>, ApiError> {
+    Request::get(path).header(ACCEPT, accept).body(Full::default()).map_err(|it| unsendable(&it))
+}
+
+fn write(
+    method: Method,
+    path: &str,
+    content_type: &'static str,
+    body: String,
+) -> Result<Request<Full<Bytes>>, ApiError> {
+    let request = Request::builder().method(method).uri(path);
+    let request = request.header(ACCEPT, "application/json").header(CONTENT_TYPE, content_type);
+    request.body(body.into()).map_err(|it| unsendable(&it))
+}
+
+fn unsendable(error: &http::Error) -> ApiError {
+    ApiError::Malformed(format!("cannot make the request: {error}"))
+}
+
+async fn in_time<T>(request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    let late = |_| ApiError::Transport(format!("no answer within {} s", DEADLINE.as_secs()));
+    timeout(DEADLINE, request).await.map_err(late)?
+}
+
+async fn open(stack: Stack, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, ApiError> {
+    let response = stack.oneshot(request).await.map_err(|it| broken(&it))?;
+    match response.status() {
+        code if code.is_success() => Ok(response),
+        code => Err(ApiError::refused(code, &collect(response).await?)),
+    }
+}
+
+async fn collect(response: Response<Incoming>) -> Result<Bytes, ApiError> {
+    match Limited::new(response, REPLY_LIMIT).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<http_body_util::LengthLimitError>() => {
+            Err(ApiError::Malformed(format!("a reply is larger than {} MiB", REPLY_LIMIT >> 20)))
+        }
+        Err(error) => Err(broken(&error)),
+    }
+}
+
+fn broken(error: &BoxError) -> ApiError {
+    // The pool's own words ("client error (Connect)") say nothing that its cause does not.
+    let wrapper = error.downcast_ref::<hyper_util::client::legacy::Error>();
+    let cause = wrapper.and_then(std::error::Error::source);
+    ApiError::Transport(error_chain(cause.unwrap_or(error.as_ref())))
+}
+
+/// The server reads an apply body as YAML, which refuses or changes some characters that JSON
+/// leaves bare. They can only occur in strings, where both languages read `\u` escapes alike.
+fn safe_as_yaml(json: String) -> String {
+    let unsafe_in_yaml = |c: char| {
+        matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !json.contains(unsafe_in_yaml) {
+        return json;
+    }
+    let escape = |c: char| {
+        if unsafe_in_yaml(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }
+    };
+    json.chars().map(escape).collect()
+}

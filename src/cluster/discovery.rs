@@ -1,0 +1,167 @@
+//! Where a cluster serves a kind. One group is read at a time, so a broken one hurts no other.
+
+use std::{collections::HashMap, fmt::Write, sync::Arc};
+
+use http::StatusCode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    APIGroup, APIGroupList, APIResource, APIResourceList,
+};
+use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{ApiError, Client};
+use crate::api::id::{Gvk, Kind, ObjectName};
+
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// A kind as one cluster serves it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Served {
+    pub gvk: Gvk,
+    pub namespaced: bool,
+    pub has_status: bool,
+    plural: String,
+}
+
+impl Served {
+    /// One of the kinds that Weir needs for itself, whose place is known.
+    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        let plural = K::plural(&()).into_owned();
+        Self { gvk: Gvk::of::<K>(), namespaced: true, has_status: true, plural }
+    }
+
+    /// The path of the collection. An empty `namespace` means all of them.
+    pub fn collection(&self, namespace: &str) -> String {
+        let mut path = root(&self.gvk);
+        if self.namespaced && !namespace.is_empty() {
+            let _ = write!(path, "/namespaces/{}", utf8_percent_encode(namespace, PATH_SEGMENT));
+        }
+        let _ = write!(path, "/{}", utf8_percent_encode(&self.plural, PATH_SEGMENT));
+        path
+    }
+
+    pub fn object(&self, name: &ObjectName) -> String {
+        let collection = self.collection(&name.namespace);
+        format!("{collection}/{}", utf8_percent_encode(&name.name, PATH_SEGMENT))
+    }
+
+    fn listed(gvk: Gvk, resource: &APIResource, all: &[APIResource]) -> Self {
+        let status = format!("{}/status", resource.name);
+        Self {
+            gvk,
+            namespaced: resource.namespaced,
+            has_status: all.iter().any(|other| other.name == status),
+            plural: resource.name.clone(),
+        }
+    }
+}
+
+fn root(gvk: &Gvk) -> String {
+    let prefix = if gvk.kind.group().is_empty() { "api" } else { "apis" };
+    format!("/{prefix}/{}", gvk.api_version())
+}
+
+/// The kinds that a client has found. A kind that is missing is asked for again each time.
+#[derive(Default)]
+pub(super) struct Discovered(Mutex<HashMap<Gvk, Arc<Served>>>);
+
+impl Client {
+    /// Finds `kind` in `version`, or else in the first version of its group that has it.
+    pub async fn discover(&self, kind: &Kind, version: Option<&str>) -> Result<Arc<Served>, ApiError> {
+        if let Some(version) = version {
+            return self.discover_exactly(&kind.at(version)).await;
+        }
+        for version in self.versions(kind).await? {
+            match self.discover_exactly(&kind.at(&version)).await {
+                Err(ApiError::NotServed(_)) => {}
+                found => return found,
+            }
+        }
+        Err(ApiError::NotServed(format!("{kind} is not served")))
+    }
+
+    /// Call it when the kind's path answers 404: its CRD may have gone, or come back changed.
+    pub fn forget(&self, kind: &Kind) {
+        self.discovered().0.lock().retain(|gvk, _| gvk.kind != *kind);
+    }
+
+    /// Every namespaced kind whose objects would be lost with their namespace. It fails if any
+    /// group does not answer.
+    pub async fn discover_contents(&self) -> Result<Vec<Served>, ApiError> {
+        let groups: APIGroupList = self.get_json("/apis").await?;
+        let versions = groups.groups.into_iter().flat_map(|group| group.versions);
+        let mut all: Vec<Served> = Vec::new();
+        for api_version in ["v1".into()].into_iter().chain(versions.map(|it| it.group_version)) {
+            let Some(any) = Gvk::parse(&api_version, "Any") else { continue };
+            let list: APIResourceList = self.get_json(&root(&any)).await?;
+            for resource in &list.resources {
+                let gvk = Kind::new(any.kind.group(), &resource.kind).at(&any.version);
+                if resource.namespaced
+                    && can(resource, &["list", "delete"])
+                    && !all.iter().any(|known| known.gvk.kind == gvk.kind)
+                {
+                    all.push(Served::listed(gvk, resource, &list.resources));
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    async fn discover_exactly(&self, gvk: &Gvk) -> Result<Arc<Served>, ApiError> {
+        if let Some(served) = self.discovered().0.lock().get(gvk) {
+            return Ok(served.clone());
+        }
+        let list: Option<APIResourceList> = unless_missing(self.get_json(&root(gvk)).await)?;
+        let all = list.map(|list| list.resources).unwrap_or_default();
+        let mut kinds = all.iter().filter(|resource| !resource.name.contains('/'));
+        let Some(resource) = kinds.clone().find(|resource| resource.kind == gvk.kind.name()) else {
+            let asked = gvk.kind.name();
+            let near = kinds.find(|it| {
+                it.kind.eq_ignore_ascii_case(asked) || it.name.eq_ignore_ascii_case(asked)
+            });
+            let hint = near.map(|it| format!("; did you mean {}?", it.kind)).unwrap_or_default();
+            return Err(ApiError::NotServed(format!("{gvk} is not served{hint}")));
+        };
+        if !can(resource, &["list", "watch"]) {
+            return Err(ApiError::NotServed(format!("{gvk} cannot be watched")));
+        }
+        let served = Arc::new(Served::listed(gvk.clone(), resource, &all));
+        self.discovered().0.lock().insert(gvk.clone(), served.clone());
+        Ok(served)
+    }
+
+    async fn versions(&self, kind: &Kind) -> Result<Vec<String>, ApiError> {
+        if kind.group().is_empty() {
+            return Ok(vec!["v1".into()]);
+        }
+        let path = format!("/apis/{}", utf8_percent_encode(kind.group(), PATH_SEGMENT));
+        let group: Option<APIGroup> = unless_missing(self.get_json(&path).await)?;
+        Ok(group.into_iter().flat_map(|it| it.versions).map(|it| it.version).collect())
+    }
+}
+
+fn can(resource: &APIResource, verbs: &[&str]) -> bool {
+    verbs.iter().all(|verb| resource.verbs.iter().any(|have| have == verb))
+}
+
+fn unless_missing<T>(reply: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match reply {
+        Err(error) if error.code() == Some(StatusCode::NOT_FOUND) => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::rbac::v1::Role;
+
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment_of_the_path() {
+        assert_eq!(
+            Served::of::<Role>().object(&ObjectName::new("shop", "team:a?b#c d")),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/team%3Aa%3Fb%23c%20d"
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! Why a request to an API server failed.
+
+use http::StatusCode;
+use kube::core::Status;
+
+use crate::api::{
+    condition::{Fault, Reason},
+    id::Kind,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    /// No answer came.
+    #[error("{0}")]
+    Transport(String),
+    /// The server said no.
+    #[error("{}", .0.message)]
+    Refused(Refusal),
+    /// The answer cannot be used. The text never quotes it.
+    #[error("{0}")]
+    Malformed(String),
+    /// Discovery does not know the kind.
+    #[error("{0}")]
+    NotServed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: StatusCode,
+    message: String,
+    /// The object that the server's `Status` names, if it names one.
+    object: String,
+    fields: Vec<String>,
+}
+
+impl ApiError {
+    /// Reads an error reply. A body that is no `Status` comes from something else, and is dropped.
+    pub fn refused(code: StatusCode, body: &[u8]) -> Self {
+        let status = serde_json::from_slice::<Status>(body).ok();
+        let (message, details) = match status {
+            Some(status) if !status.message.is_empty() => (status.message, status.details),
+            _ => (format!("the server answered {code}"), None),
+        };
+        let (object, causes) = details.map(|it| (it.name, it.causes)).unwrap_or_default();
+        let fields = causes.into_iter().map(|it| it.field).filter(|it| !it.is_empty()).collect();
+        Self::Refused(Refusal { code, message, object, fields })
+    }
+
+    pub fn malformed(what: &str, error: &serde_json::Error) -> Self {
+        Self::Malformed(format!("{what} does not decode, at column {}", error.column()))
+    }
+
+    pub fn code(&self) -> Option<StatusCode> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.code),
+            _ => None,
+        }
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(StatusCode::CONFLICT)
+    }
+
+    /// Whether the server says that this very object is absent. A 404 for its kind, or from a
+    /// proxy, says nothing about it.
+    pub fn is_absent(&self, name: &str) -> bool {
+        matches!(self, Self::Refused(it) if it.code == StatusCode::NOT_FOUND && it.object == name)
+    }
+
+    /// Admission errors can quote the object. For a Secret, only the code and the fields stay.
+    #[must_use]
+    pub fn redacted_for(mut self, kind: &Kind) -> Self {
+        if let Self::Refused(refusal) = &mut self
+            && kind.is_secret()
+        {
+            let fields = match refusal.fields.join(", ") {
+                none if none.is_empty() => none,
+                fields => format!(" for {fields}"),
+            };
+            refusal.message = format!(
+                "the server answered {}{fields}; its words are left out, as they may quote the Secret",
+                refusal.code
+            );
+        }
+        self
+    }
+
+    /// The fault of the object or kind that the request was for.
+    pub fn fault(&self) -> Fault {
+        let reason = match (self, self.code()) {
+            (Self::NotServed(_), _) => Reason::KindNotServed,
+            (Self::Transport(_), _) | (_, Some(StatusCode::UNAUTHORIZED)) => {
+                Reason::ClusterNotReady
+            }
+            (_, Some(StatusCode::FORBIDDEN)) => Reason::Forbidden,
+            _ => Reason::Rejected,
+        };
+        Fault::new(reason, self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_404_that_names_the_object_shows_it_absent() {
+        let absent = |body: &str| ApiError::refused(StatusCode::NOT_FOUND, body.as_bytes());
+        assert!(absent(r#"{"message":"not found","details":{"name":"web"}}"#).is_absent("web"));
+        assert!(!absent(r#"{"message":"no such resource","details":{}}"#).is_absent("web"));
+        assert!(!absent("404 page not found").is_absent("web"));
+    }
+
+    #[test]
+    fn a_refusal_of_a_secret_keeps_its_fields_and_loses_its_words() {
+        let body = br#"{"message":"bad: hunter2","details":{"causes":[{"field":"data[pin]"}]}}"#;
+        let error = ApiError::refused(StatusCode::UNPROCESSABLE_ENTITY, body);
+        let text = error.clone().redacted_for(&Kind::new("", "Secret")).to_string();
+        assert!(text.contains("422") && text.contains("data[pin]") && !text.contains("hunter2"));
+        assert_eq!(error.redacted_for(&Kind::namespace()).to_string(), "bad: hunter2");
+    }
+}

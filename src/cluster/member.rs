@@ -1,0 +1,268 @@
+//! One entry of the registry: a cluster's connection, health and cancellation scope.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+};
+
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{ApiError, Client, health, kubeconfig::Credentials};
+use crate::api::{
+    condition::{Fault, Reason},
+    id::{ClusterId, ClusterName},
+};
+
+/// Whether Weir may work with a cluster.
+#[derive(Clone)]
+pub enum Health {
+    /// Not known yet.
+    Connecting,
+    /// It answers, and it is the cluster that was pinned.
+    Up(Client),
+    Down(Fault),
+}
+
+/// What the last heartbeat found.
+#[derive(Clone)]
+pub(super) enum Contact {
+    None,
+    Reached(Client, Found),
+    Failed(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub id: ClusterId,
+    pub version: String,
+}
+
+struct State {
+    contact: Contact,
+    /// The pinned identity, or why this cluster may not have one. `None` until that is decided.
+    admission: Option<Result<ClusterId, Fault>>,
+    /// Counts changes of credentials, so that a stale heartbeat cannot overrule its successor.
+    generation: u64,
+    /// Counts changes of any kind.
+    epoch: u64,
+}
+
+impl State {
+    fn health(&self) -> Health {
+        match (&self.contact, &self.admission) {
+            (_, Some(Err(fault))) | (Contact::Failed(fault), _) => Health::Down(fault.clone()),
+            (Contact::None, _) | (_, None) => Health::Connecting,
+            (Contact::Reached(client, found), Some(Ok(pinned))) if found.id == *pinned => {
+                Health::Up(client.clone())
+            }
+            (Contact::Reached(_, found), Some(Ok(pinned))) => Health::Down(Fault::new(
+                Reason::IdentityChanged,
+                format!("the credentials lead to the cluster {}, but {pinned} is pinned", found.id),
+            )),
+        }
+    }
+}
+
+/// How a write ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    Created,
+    Changed,
+    Deleted,
+    Status,
+    Failed,
+}
+
+impl Written {
+    pub const ALL: [Self; 5] =
+        [Self::Created, Self::Changed, Self::Deleted, Self::Status, Self::Failed];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Changed => "changed",
+            Self::Deleted => "deleted",
+            Self::Status => "status",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+pub(super) type OnChange = Arc<dyn Fn(&ClusterName) + Send + Sync>;
+
+pub struct Cluster {
+    pub name: ClusterName,
+    /// Cancelled when the cluster leaves. Every task that works for it ends with it.
+    pub scope: CancellationToken,
+    state: watch::Sender<State>,
+    /// The credentials in use, and the guard of their heartbeat.
+    link: Mutex<Option<(Credentials, DropGuard)>>,
+    on_change: OnChange,
+    pub(super) doubt: Notify,
+    last_contact: AtomicI64,
+    writes: [AtomicU64; Written::ALL.len()],
+}
+
+impl Cluster {
+    pub(super) fn new(name: ClusterName, scope: CancellationToken, on_change: OnChange) -> Self {
+        let state = State { contact: Contact::None, admission: None, generation: 0, epoch: 0 };
+        Self {
+            name,
+            scope,
+            state: watch::Sender::new(state),
+            link: Mutex::default(),
+            on_change,
+            doubt: Notify::new(),
+            last_contact: AtomicI64::default(),
+            writes: Default::default(),
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        if self.scope.is_cancelled() {
+            return Health::Down(Fault::new(Reason::Unreachable, "the cluster was removed"));
+        }
+        self.state.borrow().health()
+    }
+
+    /// The client, while the cluster is up.
+    pub fn client(&self) -> Option<Client> {
+        match self.health() {
+            Health::Up(client) => Some(client),
+            _ => None,
+        }
+    }
+
+    /// Changes whenever the health may have.
+    pub fn epoch(&self) -> u64 {
+        self.state.borrow().epoch
+    }
+
+    pub fn pinned_id(&self) -> Option<ClusterId> {
+        self.state.borrow().admission.clone()?.ok()
+    }
+
+    /// The cluster that answers now, which may not be the pinned one.
+    pub fn found(&self) -> Option<Found> {
+        match &self.state.borrow().contact {
+            Contact::Reached(_, found) => Some(found.clone()),
+            _ => None,
+        }
+    }
+
+    /// Waits until the cluster is up.
+    pub async fn up(&self) -> Client {
+        let mut changes = self.state.subscribe();
+        loop {
+            if let Health::Up(client) = changes.borrow_and_update().health() {
+                return client;
+            }
+            // The sender is in `self`, so this cannot fail.
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Waits until `client` is no longer the one to use.
+    pub async fn lost(&self, client: &Client) {
+        let in_use = |state: &State| matches!(state.health(), Health::Up(now) if now.is(client));
+        let _ = self.state.subscribe().wait_for(|state| !in_use(state)).await;
+    }
+
+    /// Shows by a live read that `client` still leads to the pinned cluster.
+    pub async fn confirm(&self, client: &Client) -> Result<(), ApiError> {
+        if Some(health::identity(client).await?) == self.pinned_id() {
+            return Ok(());
+        }
+        self.doubt.notify_one();
+        Err(ApiError::Transport("another cluster answers at this address".into()))
+    }
+
+    /// Brings the next heartbeat forward if `error` may be the whole cluster's.
+    pub fn notice(&self, error: &ApiError) {
+        if error.fault().reason == Reason::ClusterNotReady {
+            self.doubt.notify_one();
+        }
+    }
+
+    /// Moves to `credentials`, or pauses the cluster. The same ones again change nothing, and
+    /// the old connection serves until the new one has been tried.
+    pub fn connect(self: &Arc<Self>, credentials: Result<Credentials, Fault>) {
+        let mut link = self.link.lock();
+        if link.as_ref().is_some_and(|(old, _)| credentials.as_ref() == Ok(old)) {
+            return;
+        }
+        let mut generation = 0;
+        self.state.send_if_modified(|state| {
+            state.generation += 1;
+            generation = state.generation;
+            false
+        });
+        *link = None;
+        match credentials {
+            Ok(credentials) => {
+                let scope = self.scope.child_token();
+                let heartbeat = health::heartbeat(self.clone(), credentials.config(), generation);
+                tokio::spawn(scope.clone().run_until_cancelled_owned(heartbeat));
+                *link = Some((credentials, scope.drop_guard()));
+            }
+            Err(fault) => self.report(generation, Contact::Failed(fault)),
+        }
+    }
+
+    /// Pins the identity, or bars the cluster.
+    pub fn admit(&self, admission: Option<Result<ClusterId, Fault>>) {
+        self.change(|state| std::mem::replace(&mut state.admission, admission) != state.admission);
+    }
+
+    pub(super) fn report(&self, generation: u64, contact: Contact) {
+        if matches!(contact, Contact::Reached(..)) {
+            self.last_contact.store(Timestamp::now().as_second(), Relaxed);
+        }
+        self.change(|state| {
+            let same = match (&state.contact, &contact) {
+                (Contact::Reached(a, old), Contact::Reached(b, new)) => a.is(b) && old == new,
+                // The words differ from try to try, and are not worth a status write each.
+                (Contact::Failed(old), Contact::Failed(new)) => {
+                    old == new || [old.reason, new.reason] == [Reason::Unreachable; 2]
+                }
+                _ => false,
+            };
+            let news = !same && state.generation == generation;
+            if news {
+                state.contact = contact;
+            }
+            news
+        });
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State) -> bool) {
+        let changed = self.state.send_if_modified(|state| {
+            let changed = change(state);
+            state.epoch += u64::from(changed);
+            changed
+        });
+        if changed {
+            (self.on_change)(&self.name);
+        }
+    }
+
+    pub fn credentials_expire_at(&self) -> Option<Timestamp> {
+        self.link.lock().as_ref()?.0.expire_at()
+    }
+
+    /// Seconds since 1970, or 0 before the first contact.
+    pub fn last_contact(&self) -> i64 {
+        self.last_contact.load(Relaxed)
+    }
+
+    pub fn count(&self, outcome: Written) {
+        self.writes[outcome as usize].fetch_add(1, Relaxed);
+    }
+
+    pub fn writes(&self, outcome: Written) -> u64 {
+        self.writes[outcome as usize].load(Relaxed)
+    }
+}

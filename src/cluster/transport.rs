@@ -1,0 +1,92 @@
+//! The tower stack under a client. Each stack has one HTTP/2 connection.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, header::USER_AGENT};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::{
+    Config,
+    client::{
+        ConfigExt,
+        middleware::{AuthLayer, BaseUriLayer, ExtraHeadersLayer},
+    },
+};
+use rustls::pki_types::ServerName;
+use tower::{BoxError, ServiceBuilder, util::BoxCloneService};
+use tower_http::set_header::SetRequestHeaderLayer;
+
+use crate::telemetry::http::ClientSpan;
+
+const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+/// A silent connection is pinged after this long, and closed after as long again.
+const PING: Duration = Duration::from_secs(10);
+
+pub type Stack = BoxCloneService<Request<Full<Bytes>>, Response<Incoming>, BoxError>;
+
+/// The parts of a cluster's stacks that do not change from one connection to the next.
+pub struct Transport {
+    connector: HttpsConnector<HttpConnector>,
+    base: BaseUriLayer,
+    auth: Option<AuthLayer>,
+    headers: ExtraHeadersLayer,
+}
+
+impl Transport {
+    pub fn new(config: &Config) -> Result<Self, BoxError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_DEADLINE));
+        tcp.set_keepalive(Some(PING));
+        let mut tls = HttpsConnectorBuilder::new()
+            .with_tls_config(config.rustls_client_config()?)
+            .https_or_http();
+        if let Some(name) = &config.tls_server_name {
+            let name = ServerName::try_from(name.clone())?;
+            tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        Ok(Self {
+            connector: tls.enable_all_versions().wrap_connector(tcp),
+            base: config.base_uri_layer(),
+            auth: config.auth_layer()?,
+            headers: config.extra_headers_layer()?,
+        })
+    }
+
+    /// It never retries: the queues do, with their own back-off.
+    pub fn stack(&self) -> Stack {
+        let pool = legacy::Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .http2_keep_alive_interval(PING)
+            .http2_keep_alive_timeout(PING)
+            .http2_keep_alive_while_idle(true)
+            .build(self.connector.clone());
+        let traced = move |mut request: Request<Full<Bytes>>| {
+            let span = ClientSpan::start(&mut request);
+            let response = pool.request(request);
+            async move {
+                let response = response.await;
+                if let Some(span) = span {
+                    span.end(response.as_ref().ok());
+                }
+                response.map_err(BoxError::from)
+            }
+        };
+        let stack = ServiceBuilder::new()
+            .layer(&self.base)
+            .layer(SetRequestHeaderLayer::overriding(USER_AGENT, HeaderValue::from_static(AGENT)))
+            .option_layer(self.auth.as_ref())
+            .layer(&self.headers)
+            .service_fn(traced);
+        BoxCloneService::new(stack)
+    }
+}

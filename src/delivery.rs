@@ -1,0 +1,236 @@
+//! The only code that writes copies, for every reconciler.
+//!
+//! A reconciler opens an [`Outlet`] for each edge and kind that it writes, and hands in a
+//! [`Plan`] for each [`Origin`]. Delivery compares the plan with what its watches see, queues a
+//! job in the edge's lane for each difference, and answers at once with a [`Report`]. Whenever
+//! that report may have changed, it tells its subscribers, who hand the plan in again.
+//!
+//! Copies that a plan does not want are only reported. They go when the reconciler has confirmed
+//! the plan by a live read, and calls [`Delivery::prune`].
+
+mod apply;
+mod book;
+mod compare;
+mod copy;
+mod outlet;
+mod prune;
+mod status;
+mod worker;
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use prometheus_client::metrics::histogram::Histogram;
+
+use self::book::{Book, JobKey};
+pub use self::{
+    copy::{LiveCopy, LiveNamespace},
+    outlet::Outlet,
+    status::{StatusWrite, StatusWriter},
+};
+use crate::{
+    api::{
+        condition::Fault,
+        id::{ClusterName, Kind, ObjectRef},
+    },
+    cluster::{Cluster, client::Detail},
+    plan::{
+        Known, Origin, Owner, OwnerKind, Plan,
+        marks::{Installation, Provenance},
+    },
+    runtime::{
+        Tasks,
+        cache::{Event, Via},
+        queue::{Gauged, Queue, Urgency},
+        watch::{Selection, Watches},
+    },
+    telemetry::{
+        change::{Cause, Change, Trigger},
+        seconds_histogram,
+    },
+};
+
+/// Writes in flight to one edge.
+const LANE_CAP: usize = 16;
+
+/// How far one wanted copy is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Synced,
+    Pending,
+    /// Its edge, or its kind there, is out of reach. The outlet says why.
+    Blocked,
+    Failed(Fault),
+}
+
+/// Where a plan stands.
+#[derive(Default)]
+pub struct Report {
+    /// For each of the plan's wanted objects, in order.
+    pub wanted: Vec<(Outcome, Known<Arc<LiveCopy>>)>,
+    pub unwanted: Vec<Unwanted>,
+    /// Some unwanted copy waits for [`Delivery::prune`].
+    pub needs_proof: bool,
+    /// Some copy belongs to an owner whose wishes are unknown.
+    pub holds_copies: bool,
+    /// The change that was written last, while a status may still return for it.
+    pub last_change: Option<Change>,
+}
+
+/// A copy that is still to go.
+pub struct Unwanted {
+    pub place: ObjectRef,
+    pub owner: Owner,
+    pub fault: Option<Fault>,
+}
+
+type Listener = Box<dyn Fn(&Origin, Cause) + Send + Sync>;
+
+pub struct Delivery {
+    installation: Installation,
+    pub copies: Watches<LiveCopy>,
+    pub namespaces: Watches<LiveNamespace>,
+    book: Mutex<Book>,
+    queue: Arc<Queue<JobKey>>,
+    listeners: RwLock<Vec<Listener>>,
+    /// From a source's watch event to an edge's reply.
+    pub propagation: Histogram,
+}
+
+impl Delivery {
+    pub fn start(installation: &Installation, tasks: &Tasks) -> Arc<Self> {
+        let (for_copies, for_namespaces) = (installation.clone(), installation.clone());
+        let delivery = Arc::new(Self {
+            installation: installation.clone(),
+            copies: Watches::new(Detail::Whole, move |raw| LiveCopy::decode(&raw, &for_copies)),
+            namespaces: Watches::new(Detail::Metadata, move |raw| {
+                LiveNamespace::decode(&raw, &for_namespaces).map(Some)
+            }),
+            book: Mutex::default(),
+            queue: Queue::new("delivery", LANE_CAP),
+            listeners: RwLock::default(),
+            propagation: seconds_histogram(),
+        });
+        let this = delivery.clone();
+        delivery.copies.subscribe(move |event| this.on_copy(event));
+        let this = delivery.clone();
+        delivery.namespaces.subscribe(move |event| this.on_namespace(event));
+        let this = delivery.clone();
+        delivery.queue.serve(tasks, move |key, ()| this.clone().work(key));
+        delivery
+    }
+
+    /// `listener` hears of each origin whose report may have changed. It must only take note.
+    /// A change to a whole outlet is not among them: see [`Outlet::epoch`].
+    pub fn subscribe(&self, listener: impl Fn(&Origin, Cause) + Send + Sync + 'static) {
+        self.listeners.write().push(Box::new(listener));
+    }
+
+    /// Watches our copies of `kind` on `cluster`, for as long as the outlet is kept.
+    pub fn open(&self, cluster: &Arc<Cluster>, kind: &Kind, version: Option<Arc<str>>) -> Arc<Outlet> {
+        let mut book = self.book.lock();
+        if let Some(open) = book.outlets.find(cluster, kind, version.as_deref()) {
+            return open;
+        }
+        let ours = Selection::of_kind(kind.clone(), version.clone());
+        let ours = Selection { labels: self.installation.label_query(), ..ours };
+        let outlet = Arc::new(Outlet {
+            cluster: cluster.clone(),
+            kind: kind.clone(),
+            version,
+            copies: self.copies.start(cluster, ours),
+            namespaces: self.namespaces.start(cluster, Selection::all(Kind::namespace().at("v1"))),
+        });
+        book.outlets.insert(&outlet);
+        outlet
+    }
+
+    /// Takes `plan` in place of the origin's last one. It never waits for an edge.
+    pub fn deliver(&self, origin: &Origin, plan: &Plan, change: &Change) -> Report {
+        self.book.lock().revise(origin, plan, change, &mut |key| self.enqueue(key, change))
+    }
+
+    /// Removes the copies that neither the last plan nor `confirmed` wants. `confirmed` was made
+    /// from a live read; an error says why there could be none. Returns whether some are left.
+    pub fn prune(&self, origin: &Origin, confirmed: Result<&Plan, Fault>, change: &Change) -> bool {
+        let enqueue = &mut |key| self.enqueue(key, change);
+        let (left, news) = self.book.lock().condemn(origin, confirmed, change, enqueue);
+        if news {
+            self.announce(origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+        }
+        left
+    }
+
+    /// The sources that have copies, or jobs to make some.
+    pub fn sources(&self, by: OwnerKind, test: impl Fn(&ObjectRef) -> bool) -> Vec<ObjectRef> {
+        let book = self.book.lock();
+        let origins = book.origins().filter(|origin| origin.by == by && test(&origin.source));
+        origins.map(|origin| origin.source.clone()).collect()
+    }
+
+    /// Whether `owner` is known to have nothing left to remove through `outlet`. Only copies that
+    /// pass `counts` matter.
+    pub fn is_clear(&self, owner: &Owner, outlet: &Outlet, counts: impl Fn(&Provenance) -> bool) -> bool {
+        if outlet.lacks_kind() {
+            return true;
+        }
+        let book = self.book.lock();
+        let remains = |(name, copy): (_, Arc<LiveCopy>)| {
+            let (from, place) = (&copy.marks.from, outlet.place(&name));
+            from.owner == *owner
+                && !copy.is_deleting()
+                && counts(from)
+                && !book.is_spared(&from.origin(), &place)
+        };
+        outlet.readiness().is_ok()
+            && !book.is_writing(owner, &outlet.cluster.name)
+            && !outlet.copies.all().into_iter().any(remains)
+    }
+
+    /// Drops all that is known of a cluster that has left.
+    pub fn forget(&self, cluster: &ClusterName) {
+        self.queue.drop_lane(cluster);
+        self.book.lock().forget(cluster);
+    }
+
+    pub fn queue(&self) -> Arc<dyn Gauged> {
+        self.queue.clone()
+    }
+
+    fn enqueue(&self, key: JobKey, change: &Change) {
+        let fresh = change.trigger() >= Trigger::Copy;
+        self.queue.add(key, (), if fresh { Urgency::Fresh } else { Urgency::Resync });
+    }
+
+    fn on_copy(&self, event: &Event<LiveCopy>) {
+        let Event::Object { object, old, new, via } = event else { return };
+        let trigger = match via {
+            Via::List => Trigger::Resync,
+            Via::Watch => Trigger::Copy,
+            Via::Reply => Trigger::Progress,
+        };
+        let [old, new] = [old, new].map(|copy| copy.map(|copy| copy.marks.from.origin()));
+        if let Some(origin) = &new {
+            self.book.lock().note_copy(origin, object);
+        }
+        let cause = Cause::now(trigger, (*object).clone());
+        for origin in new.iter().chain(old.iter().filter(|old| Some(*old) != new.as_ref())) {
+            self.announce(origin, &cause);
+        }
+    }
+
+    fn on_namespace(&self, event: &Event<LiveNamespace>) {
+        let Event::Object { object, .. } = event else { return };
+        let waiting = self.book.lock().take_waiting(object);
+        for origin in waiting {
+            self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+        }
+    }
+
+    /// Never call it with the book locked.
+    fn announce(&self, origin: &Origin, cause: &Cause) {
+        for listener in self.listeners.read().iter() {
+            listener(origin, cause.clone());
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What one wanted copy needs, judged from the caches alone.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{LiveCopy, LiveNamespace, copy::Likeness};
+use crate::{
+    api::condition::{Fault, Reason},
+    plan::{Known, Owner, Tenancy, Wanted},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    InSync,
+    Write,
+    /// Something that is under way comes first: a list, a deletion, or the namespace.
+    Wait,
+    Blocked,
+    Refuse(Fault),
+}
+
+/// The namespace on whose state the verdict may depend.
+pub(super) fn home(wanted: &Wanted) -> Option<&Arc<str>> {
+    if wanted.tenancy == Tenancy::Implied {
+        Some(&wanted.name.name)
+    } else {
+        wanted.name.is_namespaced().then_some(&wanted.name.namespace)
+    }
+}
+
+pub(super) fn judge(
+    wanted: &Wanted,
+    copy: &Known<Arc<LiveCopy>>,
+    namespace: Option<&LiveNamespace>,
+    held: &BTreeSet<Owner>,
+) -> Verdict {
+    let implied = wanted.tenancy == Tenancy::Implied;
+    match copy {
+        Known::Pending => Verdict::Wait,
+        Known::Unavailable => Verdict::Blocked,
+        Known::Present(copy) => match objection(wanted, copy, held) {
+            // The objects that go into it report a namespace that they may not use.
+            Some(_) if implied => Verdict::InSync,
+            Some(fault) => Verdict::Refuse(fault),
+            None if copy.is_deleting() => Verdict::Wait,
+            None if copy.compare(wanted) == Likeness::InSync => Verdict::InSync,
+            None => Verdict::Write,
+        },
+        Known::Absent if implied && namespace.is_some() => Verdict::InSync,
+        Known::Absent if implied || !wanted.name.is_namespaced() => Verdict::Write,
+        Known::Absent => namespace.map_or(Verdict::Wait, |namespace| admit(wanted, namespace)),
+    }
+}
+
+/// Why our own copy may not be written over with `wanted`.
+fn objection(wanted: &Wanted, copy: &LiveCopy, held: &BTreeSet<Owner>) -> Option<Fault> {
+    let (have, want) = (&copy.marks.from, &wanted.marks.from);
+    if !have.same_source(want) {
+        Some(Fault::new(Reason::Conflict, "the name is taken by the copy of another source"))
+    } else if have.owner != want.owner && held.contains(&have.owner) {
+        Some(Fault::new(Reason::Overlap, format!("{} holds the copy", have.owner)))
+    } else {
+        None
+    }
+}
+
+fn admit(wanted: &Wanted, namespace: &LiveNamespace) -> Verdict {
+    let name = &wanted.name.namespace;
+    let conflict = |whose| Verdict::Refuse(Fault::new(Reason::Conflict, format!("the namespace {name} {whose}")));
+    match &namespace.marks {
+        _ if namespace.terminating => Verdict::Wait,
+        Some(marks) if !marks.from.same_upstream(&wanted.marks.from) => {
+            conflict("was made for another upstream")
+        }
+        None if wanted.tenancy == Tenancy::Isolated => conflict("exists, and Weir did not make it"),
+        _ => Verdict::Write,
+    }
+}

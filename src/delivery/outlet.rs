@@ -1,0 +1,94 @@
+//! The way to the copies of one kind on one edge.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use super::{LiveCopy, LiveNamespace};
+use crate::{
+    api::{
+        condition::{Fault, Reason},
+        id::{ClusterName, Kind, ObjectName, ObjectRef},
+    },
+    cluster::{Client, Cluster},
+    plan::Known,
+    runtime::watch::{Unready, Watch},
+};
+
+pub struct Outlet {
+    pub cluster: Arc<Cluster>,
+    pub kind: Kind,
+    /// `None` if the kind is only watched, so that old copies can be collected.
+    pub(super) version: Option<Arc<str>>,
+    pub(super) copies: Arc<Watch<LiveCopy>>,
+    pub(super) namespaces: Arc<Watch<LiveNamespace>>,
+}
+
+impl Outlet {
+    /// The client, if all that a decision about this edge needs is known.
+    pub fn readiness(&self) -> Result<Client, Unready> {
+        self.copies.readiness()?;
+        self.namespaces.readiness()
+    }
+
+    /// Changes whenever the readiness may have. Plans for this outlet must then be handed in again.
+    pub fn epoch(&self) -> impl std::hash::Hash + use<> {
+        (self.cluster.epoch(), self.copies.epoch(), self.namespaces.epoch())
+    }
+
+    /// The edge is up, and says that it has no such kind.
+    pub(super) fn lacks_kind(&self) -> bool {
+        let lacks = |fault: &Fault| fault.reason == Reason::KindNotServed;
+        matches!(self.copies.readiness(), Err(Unready::Failed(fault)) if lacks(&fault))
+    }
+
+    pub(super) fn place(&self, name: &ObjectName) -> ObjectRef {
+        ObjectRef::new(&self.cluster.name, &self.kind, name)
+    }
+
+    pub(super) fn look(&self, name: &ObjectName) -> Known<Arc<LiveCopy>> {
+        match self.readiness() {
+            Ok(_) => self.copies.get(name).map_or(Known::Absent, Known::Present),
+            Err(unready) => (&unready).into(),
+        }
+    }
+}
+
+/// The outlets that some reconciler keeps open.
+#[derive(Default)]
+pub(super) struct Outlets(HashMap<(ClusterName, Kind), Vec<Weak<Outlet>>>);
+
+impl Outlets {
+    pub fn insert(&mut self, outlet: &Arc<Outlet>) {
+        let open = self.0.entry((outlet.cluster.name.clone(), outlet.kind.clone())).or_default();
+        open.retain(|other| other.strong_count() > 0);
+        open.push(Arc::downgrade(outlet));
+    }
+
+    pub fn find(&self, cluster: &Arc<Cluster>, kind: &Kind, version: Option<&str>) -> Option<Arc<Outlet>> {
+        self.of(&cluster.name, kind)
+            .find(|it| Arc::ptr_eq(&it.cluster, cluster) && it.version.as_deref() == version)
+    }
+
+    /// The outlet that writes `place` in `version`.
+    pub fn writing(&self, place: &ObjectRef, version: &str) -> Option<Arc<Outlet>> {
+        self.of(&place.cluster, &place.kind).find(|it| it.version.as_deref() == Some(version))
+    }
+
+    /// The copy at `place` as any outlet last saw it, through a ready one if there is one.
+    pub fn holding(&self, place: &ObjectRef) -> Option<(Arc<Outlet>, Arc<LiveCopy>)> {
+        let holds = |outlet: Arc<Outlet>| outlet.copies.get(&place.name).map(|copy| (outlet, copy));
+        let holding = self.of(&place.cluster, &place.kind).filter_map(holds);
+        holding.max_by_key(|(outlet, _)| outlet.readiness().is_ok())
+    }
+
+    pub fn forget(&mut self, cluster: &ClusterName) {
+        self.0.retain(|(name, _), _| name != cluster);
+    }
+
+    fn of(&self, cluster: &ClusterName, kind: &Kind) -> impl Iterator<Item = Arc<Outlet>> {
+        let open = self.0.get(&(cluster.clone(), kind.clone())).into_iter().flatten();
+        open.filter_map(Weak::upgrade).filter(|outlet| !outlet.cluster.scope.is_cancelled())
+    }
+}

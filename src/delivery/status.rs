@@ -1,0 +1,157 @@
+//! Writes statuses back to sources, in their own cluster's lane.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use opentelemetry::context::FutureExt;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::worker::{TRACED_ATTEMPTS, log};
+use crate::{
+    api::{
+        condition::Fault,
+        id::{ClusterName, ObjectRef},
+    },
+    cluster::{ApiError, Cluster, client::decode, discovery::Served, member::Written},
+    plan::source::Envelope,
+    runtime::{
+        Tasks,
+        queue::{Gauged, Next, Queue, Urgency},
+    },
+    telemetry::change::{Change, Step},
+};
+
+/// Edges report one after another. Those within this long share a write.
+const DEBOUNCE: Duration = Duration::from_millis(200);
+const LANE_CAP: usize = 8;
+
+#[derive(Clone)]
+pub struct StatusWrite {
+    pub cluster: Arc<Cluster>,
+    pub served: Arc<Served>,
+    /// The source's resourceVersion that the status was worked out for.
+    pub version: Box<str>,
+    pub status: Value,
+    pub change: Change,
+}
+
+struct Slot {
+    write: StatusWrite,
+    /// The version that the write made. If the source still differs at that version, the server
+    /// has dropped or changed a field, and writing again would not help.
+    landed: Option<Box<str>>,
+    fault: Option<Fault>,
+    failures: u32,
+}
+
+pub struct StatusWriter {
+    slots: Mutex<HashMap<ObjectRef, Slot>>,
+    queue: Arc<Queue<ObjectRef>>,
+    on_news: Box<dyn Fn(&ObjectRef) + Send + Sync>,
+}
+
+impl StatusWriter {
+    /// `on_news` hears of each source whose write begins or ceases to fail.
+    pub fn start(tasks: &Tasks, on_news: impl Fn(&ObjectRef) + Send + Sync + 'static) -> Arc<Self> {
+        let writer = Arc::new(Self {
+            slots: Mutex::default(),
+            queue: Queue::new("status", LANE_CAP),
+            on_news: Box::new(on_news),
+        });
+        let this = writer.clone();
+        writer.queue.serve(tasks, move |source, ()| this.clone().work(source));
+        writer
+    }
+
+    /// Takes `write` in place of any that waits. Returns why the last one failed, if it did.
+    pub fn set(&self, source: &ObjectRef, write: Option<StatusWrite>) -> Option<Fault> {
+        let mut slots = self.slots.lock();
+        let old = slots.remove(source);
+        let write = write?;
+        let slot = match old {
+            Some(old)
+                if old.write.status == write.status
+                    && (old.write.version == write.version || old.landed.as_ref() == Some(&write.version)) =>
+            {
+                old
+            }
+            old => {
+                self.queue.add_after(DEBOUNCE, source.clone(), (), Urgency::Fresh);
+                let (fault, failures) = old.map(|old| (old.fault, old.failures)).unwrap_or_default();
+                Slot { write, landed: None, fault, failures }
+            }
+        };
+        slots.entry(source.clone()).insert_entry(slot).get().fault.clone()
+    }
+
+    pub fn forget(&self, cluster: &ClusterName) {
+        self.queue.drop_lane(cluster);
+        self.slots.lock().retain(|source, _| source.cluster != *cluster);
+    }
+
+    pub fn queue(&self) -> Arc<dyn Gauged> {
+        self.queue.clone()
+    }
+
+    async fn work(self: Arc<Self>, source: ObjectRef) -> Next {
+        let waiting = |slot: &Slot| slot.landed.is_none().then(|| (slot.write.clone(), slot.failures));
+        let Some((write, failures)) = self.slots.lock().get(&source).and_then(waiting) else {
+            return Next::Done;
+        };
+        let Some(client) = write.cluster.client() else { return Next::Retry };
+        let began = SystemTime::now();
+        let step = (failures < TRACED_ATTEMPTS).then(|| write.change.step("status", &source));
+        let subresource = if write.served.has_status { "/status" } else { "" };
+        let path = write.served.object(&source.name) + subresource;
+        let values = [("/status", &write.status)];
+        let context = step.as_ref().map(Step::context).unwrap_or_default();
+        let reply = client.set(&path, &write.version, &values).with_context(context).await;
+
+        let landed = reply.and_then(|reply| decode::<Envelope>(&reply));
+        // The source has moved on, and its watch event brings a new plan.
+        let stale = |error: &ApiError| error.is_conflict() || error.is_absent(&source.name.name);
+        let outcome = match landed {
+            Ok(Envelope { metadata }) => Ok(Some(metadata.resource_version)),
+            Err(error) if stale(&error) => Ok(None),
+            Err(error) => {
+                write.cluster.notice(&error);
+                let Fault { reason, message } = error.fault();
+                Err(Fault::new(reason, format!("cannot write the status: {message}")))
+            }
+        };
+        let word = outcome.as_ref().map(|landed| if landed.is_some() { "changed" } else { "stale" });
+        let late = || word.is_ok().then(|| write.change.step_since("status", &source, began));
+        if let Some(step) = step.or_else(late) {
+            step.end(word);
+        }
+        self.record(&source, &write, outcome)
+    }
+
+    fn record(&self, source: &ObjectRef, write: &StatusWrite, outcome: Result<Option<Box<str>>, Fault>) -> Next {
+        let fault = outcome.as_ref().err().cloned();
+        let landed = outcome.ok().flatten();
+        if landed.is_some() {
+            write.cluster.count(Written::Status);
+            log(&write.change, source, Ok(Written::Status));
+        } else if fault.is_some() {
+            write.cluster.count(Written::Failed);
+        }
+        let mut slots = self.slots.lock();
+        let Some(slot) = slots.get_mut(source) else { return Next::Done };
+        if slot.write.status == write.status && slot.write.version == write.version {
+            slot.landed = landed;
+        }
+        slot.failures = if fault.is_some() { slot.failures + 1 } else { 0 };
+        let news = std::mem::replace(&mut slot.fault, fault.clone()) != fault;
+        drop(slots);
+        if news {
+            fault.iter().for_each(|fault| log(&write.change, source, Err(fault)));
+            (self.on_news)(source);
+        }
+        if fault.is_some() { Next::Retry } else { Next::Done }
+    }
+}

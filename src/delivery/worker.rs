@@ -1,0 +1,184 @@
+//! Runs one job: finds its outlet, makes one attempt, and records what came of it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use opentelemetry::context::FutureExt;
+
+use super::{
+    Delivery, Outlet,
+    book::{Action, Job, JobKey, Setback},
+    copy::Likeness,
+};
+use crate::{
+    api::{condition::Fault, id::ObjectRef},
+    cluster::{ApiError, Client, discovery::Served, member::Written},
+    runtime::queue::Next,
+    telemetry::change::{Cause, Change, Step, Trigger},
+};
+
+/// Later attempts get a span only if they end in a new way, so a lasting refusal does not grow
+/// its trace without end.
+pub(super) const TRACED_ATTEMPTS: u32 = 3;
+
+/// Attempts that may lose a race with another writer before the job backs off.
+const QUICK_ATTEMPTS: u32 = 5;
+
+/// An open way to one place.
+pub(super) struct Target<'a> {
+    pub outlet: &'a Outlet,
+    pub client: Client,
+    pub served: Arc<Served>,
+    pub place: &'a ObjectRef,
+}
+
+impl Target<'_> {
+    pub fn path(&self) -> String {
+        self.served.object(&self.place.name)
+    }
+
+    pub fn failure(&self, error: ApiError) -> Attempt {
+        self.outlet.cluster.notice(&error);
+        Attempt::Setback(Setback::Failed(error.redacted_for(&self.place.kind).fault()))
+    }
+}
+
+/// How an attempt ended.
+pub(super) enum Attempt {
+    Wrote(Written),
+    /// There was nothing to write, or no longer this.
+    Unneeded,
+    /// The copy changed under it. The cache has the news, or soon will.
+    Stale,
+    /// It is too early.
+    Postponed(Duration),
+    Setback(Setback),
+}
+
+impl Delivery {
+    pub(super) async fn work(self: Arc<Self>, key: JobKey) -> Next {
+        let Some((job, outlet)) = self.begin(&key) else { return Next::Done };
+        let began = SystemTime::now();
+        let name = if matches!(job.action, Action::Write(_)) { "apply" } else { "delete" };
+        // Neither a dry run nor a look into a namespace is a change yet.
+        let traced = job.attempts < TRACED_ATTEMPTS && Self::will_write(&job, &key, &outlet);
+        let step = traced.then(|| job.change.step(name, &key.place));
+        let context = step.as_ref().map(Step::context).unwrap_or_default();
+        let attempt = self.attempt(&job, &key, &outlet).with_context(context).await;
+
+        let news = match &attempt {
+            Attempt::Wrote(written) => Some(Ok(*written)),
+            Attempt::Setback(setback @ (Setback::Failed(fault) | Setback::Taken(fault))) => {
+                (job.setback.as_ref() != Some(setback)).then_some(Err(fault))
+            }
+            _ => None,
+        };
+        let step = step.or_else(|| news.map(|_| job.change.step_since(name, &key.place, began)));
+        if let Some(step) = step {
+            step.end(match &attempt {
+                Attempt::Wrote(written) => Ok(written.word()),
+                Attempt::Setback(Setback::Failed(fault) | Setback::Taken(fault)) => Err(fault),
+                Attempt::Stale => Ok("stale"),
+                _ => Ok("unchanged"),
+            });
+        }
+        if let Some(news) = news {
+            log(&job.change, &key.place, news);
+        }
+        self.end(&key, &job, &outlet, attempt)
+    }
+
+    fn will_write(job: &Job, key: &JobKey, outlet: &Outlet) -> bool {
+        match &job.action {
+            Action::Write(wanted) => {
+                let copy = outlet.copies.get(&key.place.name);
+                copy.is_none_or(|copy| copy.compare(wanted) == Likeness::Differs)
+            }
+            Action::Remove { .. } => !key.place.kind.is_namespace(),
+        }
+    }
+
+    fn begin(&self, key: &JobKey) -> Option<(Job, Arc<Outlet>)> {
+        let mut book = self.book.lock();
+        let job = book.job(key).filter(|job| job.queued)?.clone();
+        let outlet = match &job.action {
+            Action::Write(wanted) => book.outlets.writing(&key.place, &wanted.gvk.version),
+            Action::Remove { .. } => book.copy_of(&key.origin, &key.place).map(|(outlet, _)| outlet),
+        };
+        if let Some(outlet) = outlet.filter(|outlet| outlet.readiness().is_ok()) {
+            book.begin_write(job.action.owner(), &key.place.cluster);
+            // Before the write, since its status can return before its reply does.
+            if Self::will_write(&job, key, &outlet) && outlet.copies.served().is_some_and(|it| it.has_status) {
+                book.note_write(&key.origin, &job.change);
+            }
+            return Some((job, outlet));
+        }
+        // Whatever closed the way also has the origin planned again.
+        book.job(key)?.queued = false;
+        None
+    }
+
+    async fn attempt(&self, job: &Job, key: &JobKey, outlet: &Outlet) -> Attempt {
+        let (Ok(client), Some(served)) = (outlet.readiness(), outlet.copies.served()) else {
+            return Attempt::Unneeded;
+        };
+        let target = Target { outlet, client, served, place: &key.place };
+        let attempt = async {
+            match &job.action {
+                Action::Write(wanted) => self.apply(&target, wanted, job.setback.as_ref()).await,
+                Action::Remove { uid, .. } => self.remove(&target, key, uid, job).await,
+            }
+        };
+        outlet.cluster.scope.run_until_cancelled(attempt).await.unwrap_or(Attempt::Unneeded)
+    }
+
+    fn end(&self, key: &JobKey, ran: &Job, outlet: &Outlet, attempt: Attempt) -> Next {
+        let mut book = self.book.lock();
+        book.end_write(ran.action.owner(), &key.place.cluster);
+        let (next, setback) = match attempt {
+            Attempt::Wrote(written) => {
+                outlet.cluster.count(written);
+                if ran.change.trigger() == Trigger::Source {
+                    self.propagation.observe(ran.change.age().as_secs_f64());
+                }
+                (Next::Done, None)
+            }
+            Attempt::Unneeded => (Next::Done, None),
+            Attempt::Stale if ran.attempts < QUICK_ATTEMPTS => (Next::After(Duration::ZERO), None),
+            Attempt::Stale => (Next::Retry, None),
+            Attempt::Postponed(delay) => (Next::After(delay), None),
+            Attempt::Setback(setback) => {
+                if matches!(setback, Setback::Failed(_)) {
+                    outlet.cluster.count(Written::Failed);
+                }
+                (Next::Retry, Some(setback))
+            }
+        };
+        // A plan may have put another job in its place meanwhile, and queued that.
+        let job = book.job(key).filter(|job| job.change.is(&ran.change) && job.action.is(&ran.action));
+        let Some(job) = job else { return Next::Done };
+        let news = next == Next::Done || job.setback != setback;
+        job.queued &= next != Next::Done;
+        job.attempts += 1;
+        job.setback = setback;
+        drop(book);
+        if news {
+            self.announce(&key.origin, &Cause::now(Trigger::Progress, key.origin.source.clone()));
+        }
+        next
+    }
+}
+
+pub(super) fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, &Fault>) {
+    let ObjectRef { cluster, kind, name } = object;
+    let (namespace, name, trace_id) = (&name.namespace, &name.name, change.trace_id());
+    match outcome {
+        Ok(written) => {
+            let outcome = written.word();
+            tracing::info!(%cluster, %kind, %namespace, %name, %trace_id, outcome, "wrote");
+        }
+        Err(fault) => tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write"),
+    }
+}

@@ -1,0 +1,200 @@
+//! The labels and annotations that make an object a copy. They are a stored format: every later
+//! release must recognise them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Origin, Owner, names};
+use crate::api::{
+    id::{ClusterId, ClusterName, Kind, ObjectName, ObjectRef},
+    selector::Labels,
+};
+
+/// Every key of Weir's starts with this.
+pub const PREFIX: &str = "weir.dev/";
+
+const MANAGED_BY: &str = "weir.dev/managed-by";
+const SOURCE_CLUSTER: &str = "weir.dev/source-cluster";
+
+const SOURCE: &str = "weir.dev/source";
+const SOURCE_CLUSTER_ID: &str = "weir.dev/source-cluster-id";
+const HUB_ID: &str = "weir.dev/hub-id";
+const OWNER: &str = "weir.dev/owner";
+const COPY: &str = "weir.dev/copy";
+const DIGEST: &str = "weir.dev/digest";
+/// Our items of a list that the edge adds to, as JSON.
+const OWN_ITEMS: &str = "weir.dev/own-items";
+
+/// One Weir. Two on the same edge leave each other's copies alone.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub name: Arc<str>,
+    pub hub: ClusterId,
+}
+
+/// Where a copy comes from, and for whom.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Provenance {
+    pub owner: Owner,
+    pub source: ObjectRef,
+    pub source_id: ClusterId,
+}
+
+impl Provenance {
+    pub fn origin(&self) -> Origin {
+        Origin { by: self.owner.kind, source: self.source.clone() }
+    }
+
+    /// Whether both are the same reconciler's, for the same source. The owners may differ.
+    pub fn same_source(&self, other: &Self) -> bool {
+        self.owner.kind == other.owner.kind && self.source == other.source && self.same_upstream(other)
+    }
+
+    /// Whether both are from the same cluster, by name and by identity.
+    pub fn same_upstream(&self, other: &Self) -> bool {
+        self.source.cluster == other.source.cluster && self.source_id == other.source_id
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marks {
+    pub from: Provenance,
+    /// Of all that Weir wrote, the other marks included.
+    pub digest: Box<str>,
+}
+
+impl Installation {
+    /// Selects the objects that may be our copies.
+    pub fn label_query(&self) -> String {
+        format!("{MANAGED_BY}={}", self.name)
+    }
+
+    pub(super) fn mark(
+        &self,
+        body: &mut Value,
+        kind: &Kind,
+        name: &ObjectName,
+        from: Provenance,
+        own_items: &[Value],
+    ) -> Marks {
+        let labels = &mut body["metadata"]["labels"];
+        labels[MANAGED_BY] = Value::from(&*self.name);
+        labels[SOURCE_CLUSTER] = from.source.cluster.as_str().into();
+        let annotations = &mut body["metadata"]["annotations"];
+        annotations[SOURCE] = address(&from.source.kind, &from.source.name).into();
+        annotations[SOURCE_CLUSTER_ID] = from.source_id.to_string().into();
+        annotations[HUB_ID] = self.hub.to_string().into();
+        annotations[OWNER] = from.owner.to_string().into();
+        annotations[COPY] = address(kind, name).into();
+        if !own_items.is_empty() {
+            annotations[OWN_ITEMS] = Value::from(own_items).to_string().into();
+        }
+        // Maps serialise with their keys sorted, so equal objects have equal digests.
+        let digest = names::hash(body.to_string().as_bytes(), 16);
+        body["metadata"]["annotations"][DIGEST] = digest.as_str().into();
+        Marks { from, digest: digest.into() }
+    }
+
+    /// The marks of an object, if it is our copy. One that was cloned from a copy, or inherited
+    /// its labels or annotations, has another kind or name than they say, and is not.
+    pub fn recognise(
+        &self,
+        kind: &Kind,
+        name: &ObjectName,
+        labels: &Labels,
+        annotations: &Labels,
+    ) -> Option<Marks> {
+        if *labels.get(MANAGED_BY)? != *self.name
+            || ClusterId::new(annotations.get(HUB_ID)?) != self.hub
+            || *annotations.get(COPY)? != address(kind, name)
+        {
+            return None;
+        }
+        let (source_kind, source_name) = annotations.get(SOURCE)?.split_once('/')?;
+        let (namespace, source_name) = source_name.split_once('/').unwrap_or(("", source_name));
+        let source_kind = Some(Kind::parse(source_kind)).filter(|it| it != kind);
+        let from = Provenance {
+            owner: Owner::parse(annotations.get(OWNER)?)?,
+            source: ObjectRef {
+                cluster: ClusterName::new(labels.get(SOURCE_CLUSTER)?)?,
+                kind: source_kind.unwrap_or_else(|| kind.clone()),
+                name: ObjectName::new(namespace, source_name),
+            },
+            source_id: ClusterId::new(annotations.get(SOURCE_CLUSTER_ID)?),
+        };
+        // A copy whose digest was taken off is still ours, and out of date.
+        Some(Marks { from, digest: annotations.get(DIGEST).map_or("", String::as_str).into() })
+    }
+}
+
+/// The items of its shared list that Weir last wrote to a copy.
+pub fn own_items(annotations: &Labels) -> Vec<Value> {
+    annotations.get(OWN_ITEMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+/// `Kind.group/namespace/name`. No part can hold a slash.
+fn address(kind: &Kind, name: &ObjectName) -> String {
+    format!("{kind}/{name}")
+}
+
+#[cfg(test)]
+pub mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::plan::{Tenancy, Wanted};
+
+    pub fn installation() -> Installation {
+        Installation { name: "weir".into(), hub: ClusterId::new("hub-uid") }
+    }
+
+    fn sealed() -> Wanted {
+        let kind = Kind::new("apps", "Deployment");
+        let acme = ClusterName::new("acme").unwrap();
+        let from = Provenance {
+            owner: Owner::mirror("shop"),
+            source: ObjectRef::new(&acme, &kind, &ObjectName::new("shop", "web")),
+            source_id: ClusterId::new("acme-uid"),
+        };
+        let (body, name) = (json!({"spec": {"replicas": 2}}), ObjectName::new("edge-ns", "web"));
+        Wanted::seal(body, kind.at("v1"), name, from, Tenancy::Isolated, &installation())
+    }
+
+    #[test]
+    fn the_stored_format_does_not_change() {
+        assert_eq!(
+            sealed().body().unwrap()["metadata"],
+            json!({
+                "name": "web",
+                "namespace": "edge-ns",
+                "labels": {"weir.dev/managed-by": "weir", "weir.dev/source-cluster": "acme"},
+                "annotations": {
+                    "weir.dev/source": "Deployment.apps/shop/web",
+                    "weir.dev/source-cluster-id": "acme-uid",
+                    "weir.dev/hub-id": "hub-uid",
+                    "weir.dev/owner": "Mirror/shop",
+                    "weir.dev/copy": "Deployment.apps/edge-ns/web",
+                    "weir.dev/digest": "821847f00444425b623dbba166512e12",
+                },
+            })
+        );
+    }
+
+    #[test]
+    fn only_the_very_object_of_this_installation_is_a_copy() {
+        let wanted = sealed();
+        let metadata = &wanted.body().unwrap()["metadata"];
+        let labels = from_value(metadata["labels"].clone()).unwrap();
+        let annotations = from_value(metadata["annotations"].clone()).unwrap();
+        let read = |by: Installation, kind, name| by.recognise(kind, name, &labels, &annotations);
+        let (kind, name) = (&wanted.gvk.kind, &wanted.name);
+        let (child, clone) = (Kind::new("apps", "ReplicaSet"), ObjectName::new("edge-ns", "web-2"));
+
+        assert_eq!(read(installation(), kind, name).as_ref(), Some(&wanted.marks));
+        assert_eq!(read(installation(), &child, name), None);
+        assert_eq!(read(installation(), kind, &clone), None);
+        assert_eq!(read(Installation { name: "other".into(), ..installation() }, kind, name), None);
+        assert_eq!(read(Installation { hub: ClusterId::new("x"), ..installation() }, kind, name), None);
+    }
+}

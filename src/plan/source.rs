@@ -1,0 +1,167 @@
+//! A source as it is cached: a slim header, and the rest as text.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    kinds::{self, KEEP_NODE_PORTS},
+    marks::{self, Installation},
+};
+use crate::{
+    api::{
+        id::{Gvk, Kind, ObjectName},
+        selector::Labels,
+    },
+    cluster::client::MANAGER,
+};
+
+/// On a source, the W3C trace context that its changes continue.
+const TRACEPARENT: &str = "weir.dev/traceparent";
+
+#[derive(Debug)]
+pub struct Source {
+    pub version: Box<str>,
+    pub generation: Option<i64>,
+    /// The kind of the object that controls this one.
+    pub controller: Option<Kind>,
+    pub traceparent: Option<Arc<str>>,
+    pub status: Option<Box<RawValue>>,
+    pub status_writers: StatusWriters,
+    labels: Box<[(Box<str>, Box<str>)]>,
+    /// What a copy starts from: no status, and of the metadata only labels and annotations.
+    content: Box<str>,
+}
+
+/// Who has written a source's status.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StatusWriters {
+    pub weir: bool,
+    pub controller: bool,
+}
+
+/// The parts of `metadata` that Weir reads, in sources and in copies.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: Box<str>,
+    pub resource_version: Box<str>,
+    pub generation: Option<i64>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub owner_references: Vec<OwnerReference>,
+    pub managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    api_version: String,
+    kind: String,
+    controller: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ManagedFields {
+    pub manager: String,
+    pub operation: String,
+    pub subresource: String,
+    pub fields_v1: Option<Box<RawValue>>,
+}
+
+/// Any object, with all but its metadata skipped.
+#[derive(Deserialize)]
+pub struct Envelope {
+    pub metadata: Metadata,
+}
+
+impl OwnerReference {
+    pub fn kind(&self) -> Option<Kind> {
+        Gvk::parse(&self.api_version, &self.kind).map(|gvk| gvk.kind)
+    }
+}
+
+impl ManagedFields {
+    /// Without a status subresource, a controller is a manager that writes only the status.
+    fn writes_status(&self) -> bool {
+        let Some(fields) = self.fields_v1.as_deref().filter(|it| it.get().contains("f:status")) else {
+            return false;
+        };
+        let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(fields.get()).unwrap_or_default();
+        let beside = |key: &&str| !matches!(*key, "f:status" | "f:metadata");
+        fields.contains_key("f:status") && !fields.keys().any(beside)
+    }
+}
+
+impl Source {
+    /// `None` for an object that is never copied.
+    pub fn decode(
+        json: &str,
+        kind: &Kind,
+        name: &ObjectName,
+        installation: &Installation,
+    ) -> serde_json::Result<Option<Self>> {
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
+        let metadata = fields.remove("metadata").map_or("{}", RawValue::get);
+        let metadata: Metadata = serde_json::from_str(metadata)?;
+        let Metadata { labels, annotations, .. } = &metadata;
+
+        let is_local = |local: &&str| *local == &*name.name || *local == name.to_string();
+        let secret_type = fields.get("type").and_then(|it| serde_json::from_str(it.get()).ok());
+        if kinds::of(kind).local_names.iter().any(is_local)
+            || installation.recognise(kind, name, labels, annotations).is_some()
+            || (kind.is_secret()
+                && kinds::opens_a_cluster(secret_type.unwrap_or(""), |key| labels.contains_key(key)))
+        {
+            return Ok(None);
+        }
+
+        let status = fields.remove("status").map(ToOwned::to_owned);
+        let portable = Portable { labels: portable(labels), annotations: portable(annotations) };
+        let portable = serde_json::value::to_raw_value(&portable)?;
+        fields.insert("metadata".into(), &portable);
+        fields.retain(|key, _| key != "apiVersion" && key != "kind");
+
+        let mut status_writers = StatusWriters::default();
+        for entry in metadata.managed_fields.iter().filter(|entry| entry.writes_status()) {
+            status_writers.weir |= entry.manager == MANAGER;
+            status_writers.controller |= entry.manager != MANAGER;
+        }
+        let controller = metadata.owner_references.iter().find(|it| it.controller == Some(true));
+        Ok(Some(Self {
+            version: metadata.resource_version.clone(),
+            generation: metadata.generation,
+            controller: controller.and_then(OwnerReference::kind),
+            traceparent: annotations.get(TRACEPARENT).map(|it| it.as_str().into()),
+            status,
+            status_writers,
+            labels: labels.iter().map(|(key, value)| (key[..].into(), value[..].into())).collect(),
+            content: serde_json::to_string(&fields)?.as_str().into(),
+        }))
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.iter().find(|(have, _)| **have == *key).map(|(_, value)| &**value)
+    }
+
+    pub fn content(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(&self.content)
+    }
+}
+
+#[derive(Serialize)]
+struct Portable<'a> {
+    labels: BTreeMap<&'a str, &'a str>,
+    annotations: BTreeMap<&'a str, &'a str>,
+}
+
+fn portable(all: &Labels) -> BTreeMap<&str, &str> {
+    let travels = |(key, value): &(&str, &str)| {
+        *key == KEEP_NODE_PORTS || !(key.starts_with(marks::PREFIX) || kinds::is_tracking(key, value))
+    };
+    all.iter().map(|(key, value)| (key.as_str(), value.as_str())).filter(travels).collect()
+}

@@ -1,0 +1,16 @@
+//! What every reconciler runs on: typed requests, the queue, and shared watches with their caches.
+
+pub mod cache;
+mod list_watch;
+pub mod queue;
+pub mod request;
+pub mod watch;
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// The work in flight, and the signal to start no more.
+#[derive(Clone, Default)]
+pub struct Tasks {
+    pub stop: CancellationToken,
+    pub running: TaskTracker,
+}

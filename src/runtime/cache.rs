@@ -1,0 +1,376 @@
+//! What one watch knows. Each user chooses how little of an object to keep.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use parking_lot::RwLock;
+use serde::Deserialize;
+
+use crate::{
+    api::{
+        condition::Fault,
+        id::{ClusterName, Kind, ObjectName, ObjectRef},
+    },
+    cluster::discovery::Served,
+};
+
+/// How far a cache can be trusted. Only in `Synced` does an absent object mean anything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    Pending,
+    Synced,
+    Failed(Fault),
+}
+
+/// An object as it came from the server.
+pub struct Raw<'a, T> {
+    pub served: &'a Served,
+    pub name: &'a ObjectName,
+    pub json: &'a str,
+    /// What the cache holds under this name.
+    pub previous: Option<&'a T>,
+}
+
+pub enum Event<'a, T> {
+    /// An object came, changed or went. `new` is `None` if it went.
+    Object { object: &'a ObjectRef, old: Option<&'a T>, new: Option<&'a T>, via: Via },
+    /// The cache's freshness changed.
+    Freshness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    List,
+    Watch,
+    /// The reply to a request of Weir's.
+    Reply,
+}
+
+type Decode<T> = dyn Fn(Raw<T>) -> serde_json::Result<Option<T>> + Send + Sync;
+type Listener<T> = dyn Fn(&Event<T>) + Send + Sync;
+
+/// What all caches of one type share.
+pub(super) struct Family<T> {
+    /// Gives `None` for an object that is of no interest.
+    pub decode: Box<Decode<T>>,
+    pub listeners: RwLock<Vec<Box<Listener<T>>>>,
+}
+
+pub struct Cache<T> {
+    cluster: ClusterName,
+    kind: Kind,
+    family: Arc<Family<T>>,
+    state: RwLock<State<T>>,
+}
+
+pub(super) type Objects<T> = BTreeMap<ObjectName, Entry<T>>;
+
+struct State<T> {
+    objects: Objects<T>,
+    freshness: Freshness,
+    epoch: u64,
+    /// Set by the first list.
+    served: Option<Arc<Served>>,
+    /// How far the watch has come.
+    seen: Version,
+}
+
+pub(super) struct Entry<T> {
+    object: Arc<T>,
+    version: Version,
+}
+
+/// A resourceVersion, where it is a number. Only those of one kind in one cluster compare.
+#[derive(Clone, Copy, Default)]
+struct Version(Option<u64>);
+
+impl Version {
+    fn of(text: &str) -> Self {
+        Self(text.parse().ok())
+    }
+
+    fn has_reached(self, other: Self) -> bool {
+        self.0.zip(other.0).is_some_and(|(this, other)| this >= other)
+    }
+}
+
+/// The part of any object that places it in a cache.
+#[derive(Deserialize)]
+pub(super) struct Header {
+    pub metadata: HeaderMeta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct HeaderMeta {
+    namespace: String,
+    name: String,
+    pub resource_version: String,
+}
+
+impl Header {
+    fn name(&self) -> ObjectName {
+        ObjectName::new(&self.metadata.namespace, &self.metadata.name)
+    }
+
+    fn version(&self) -> Version {
+        Version::of(&self.metadata.resource_version)
+    }
+}
+
+fn next_epoch() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed)
+}
+
+impl<T> Cache<T> {
+    pub(super) fn new(cluster: ClusterName, kind: Kind, family: Arc<Family<T>>) -> Self {
+        let state = State {
+            objects: BTreeMap::new(),
+            freshness: Freshness::Pending,
+            epoch: next_epoch(),
+            served: None,
+            seen: Version::default(),
+        };
+        Self { cluster, kind, family, state: RwLock::new(state) }
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        self.state.read().freshness.clone()
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.state.read().freshness == Freshness::Synced
+    }
+
+    /// Whether the cache was ever filled, though it may be stale now.
+    pub fn has_listed(&self) -> bool {
+        self.state.read().served.is_some()
+    }
+
+    /// Changes with the freshness. No two caches share one.
+    pub fn epoch(&self) -> u64 {
+        self.state.read().epoch
+    }
+
+    pub fn served(&self) -> Option<Arc<Served>> {
+        self.state.read().served.clone()
+    }
+
+    pub fn get(&self, name: &ObjectName) -> Option<Arc<T>> {
+        self.state.read().objects.get(name).map(|entry| entry.object.clone())
+    }
+
+    pub fn all(&self) -> Vec<(ObjectName, Arc<T>)> {
+        let state = self.state.read();
+        state.objects.iter().map(|(name, entry)| (name.clone(), entry.object.clone())).collect()
+    }
+
+    /// The names in one namespace, or in all.
+    pub fn names(&self, namespace: Option<&str>) -> Vec<ObjectName> {
+        let state = self.state.read();
+        let from = state.objects.range(ObjectName::new(namespace.unwrap_or_default(), "")..);
+        let within = |name: &&ObjectName| namespace.is_none_or(|it| *name.namespace == *it);
+        from.map(|(name, _)| name).take_while(within).cloned().collect()
+    }
+
+    /// Whether any object in `namespace` passes `test`, which must not use this cache.
+    pub fn any_in(&self, namespace: &str, test: impl Fn(&ObjectName, &T) -> bool) -> bool {
+        let state = self.state.read();
+        let objects = state.objects.range(ObjectName::new(namespace, "")..);
+        let mut objects = objects.take_while(|(name, _)| *name.namespace == *namespace);
+        objects.any(|(name, entry)| test(name, &entry.object))
+    }
+
+    /// Takes in the reply to a request, so that the next plan does not wait for the watch.
+    /// It is dropped if the watch has been there already: the object may have gone since.
+    pub fn put(&self, reply: &[u8]) {
+        if let Ok(json) = str::from_utf8(reply)
+            && let Ok(header) = serde_json::from_str::<Header>(json)
+        {
+            self.update(&header, Some(json), Via::Reply);
+        }
+    }
+
+    /// `json` is `None` for an object that went.
+    pub(super) fn update(&self, header: &Header, json: Option<&str>, via: Via) {
+        let (name, version) = (header.name(), header.version());
+        let Some(served) = self.served() else { return };
+        let is_stale = |state: &State<T>| {
+            (via == Via::Reply && state.seen.has_reached(version))
+                || state.objects.get(&name).is_some_and(|held| match json {
+                    Some(_) => held.version.has_reached(version),
+                    None => held.version.0 > version.0,
+                })
+        };
+        let new = json.filter(|_| !is_stale(&self.state.read()));
+        let new = new.and_then(|json| self.decode(&served, &name, json));
+        let mut state = self.state.write();
+        let stale = is_stale(&state);
+        if via == Via::Watch {
+            state.seen = version;
+        }
+        let old = match &new {
+            _ if stale => return,
+            Some(object) => {
+                state.objects.insert(name.clone(), Entry { object: object.clone(), version })
+            }
+            None => state.objects.remove(&name),
+        };
+        drop(state);
+        self.announce_object(&name, old.as_ref().map(|old| &*old.object), new.as_deref(), via);
+    }
+
+    /// Adds one item of a list to `listed`. One that does not decode is left out, alone.
+    pub(super) fn collect(&self, listed: &mut Objects<T>, served: &Served, json: &str) {
+        let Ok(header) = serde_json::from_str::<Header>(json) else {
+            tracing::warn!(cluster = %self.cluster, kind = %self.kind, "an object has no metadata");
+            return;
+        };
+        let name = header.name();
+        if let Some(object) = self.decode(served, &name, json) {
+            listed.insert(name, Entry { object, version: header.version() });
+        }
+    }
+
+    /// Swaps in a whole list, and announces every difference, deletions too.
+    pub(super) fn replace(&self, listed: Objects<T>, served: Arc<Served>, version: &str) {
+        let mut state = self.state.write();
+        let mut before = std::mem::replace(&mut state.objects, listed);
+        (state.served, state.seen) = (Some(served), Version::of(version));
+        let mut changes = Vec::new();
+        for (name, new) in &state.objects {
+            let old = before.remove(name);
+            if old.as_ref().is_none_or(|old| old.version.0.is_none() || old.version.0 != new.version.0) {
+                changes.push((name.clone(), old.map(|old| old.object), Some(new.object.clone())));
+            }
+        }
+        drop(state);
+        changes.extend(before.into_iter().map(|(name, old)| (name, Some(old.object), None)));
+        for (name, old, new) in changes {
+            self.announce_object(&name, old.as_deref(), new.as_deref(), Via::List);
+        }
+    }
+
+    pub(super) fn set_freshness(&self, freshness: Freshness) {
+        let mut state = self.state.write();
+        if state.freshness == freshness {
+            return;
+        }
+        if let Freshness::Failed(fault) = &freshness {
+            tracing::warn!(cluster = %self.cluster, kind = %self.kind, %fault, "cannot watch");
+        }
+        (state.freshness, state.epoch) = (freshness, next_epoch());
+        drop(state);
+        self.announce(&Event::Freshness);
+    }
+
+    fn decode(&self, served: &Served, name: &ObjectName, json: &str) -> Option<Arc<T>> {
+        let previous = self.get(name);
+        match (self.family.decode)(Raw { served, name, json, previous: previous.as_deref() }) {
+            Ok(object) => object.map(Arc::new),
+            Err(error) => {
+                // The error's own words can quote a Secret.
+                let (cluster, kind, column) = (&self.cluster, &self.kind, error.column());
+                tracing::warn!(%cluster, %kind, %name, column, "an object does not decode");
+                None
+            }
+        }
+    }
+
+    fn announce_object(&self, name: &ObjectName, old: Option<&T>, new: Option<&T>, via: Via) {
+        if old.is_some() || new.is_some() {
+            let object = &ObjectRef::new(&self.cluster, &self.kind, name);
+            self.announce(&Event::Object { object, old, new, via });
+        }
+    }
+
+    /// Listeners run with no lock of the cache held.
+    fn announce(&self, event: &Event<T>) {
+        for listener in self.family.listeners.read().iter() {
+            listener(event);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    type Heard = Arc<Mutex<Vec<(String, Option<u32>)>>>;
+
+    fn json(name: &str, version: u32) -> String {
+        format!(r#"{{"metadata":{{"name":"{name}","resourceVersion":"{version}"}},"n":{version}}}"#)
+    }
+
+    fn list(cache: &Cache<u32>, items: &[String], version: &str) {
+        let (served, mut listed) = (Arc::new(Served::of::<ConfigMap>()), Objects::new());
+        for item in items {
+            cache.collect(&mut listed, &served, item);
+        }
+        cache.replace(listed, served, version);
+    }
+
+    fn cache() -> (Cache<u32>, Heard) {
+        #[derive(Deserialize)]
+        struct Number {
+            n: u32,
+        }
+        let heard = Heard::default();
+        let log = heard.clone();
+        let listener: Box<Listener<u32>> = Box::new(move |event| {
+            if let Event::Object { object, new, .. } = event {
+                log.lock().push((object.name.to_string(), new.copied()));
+            }
+        });
+        let family = Family {
+            decode: Box::new(|raw| serde_json::from_str(raw.json).map(|Number { n }| Some(n))),
+            listeners: RwLock::new(vec![listener]),
+        };
+        let cache = Cache::new(ClusterName::hub(), Kind::new("", "ConfigMap"), Arc::new(family));
+        list(&cache, &[], "1");
+        (cache, heard)
+    }
+
+    fn watch(cache: &Cache<u32>, version: u32, present: bool) {
+        let json = json("a", version);
+        cache.update(&serde_json::from_str(&json).unwrap(), present.then_some(&json), Via::Watch);
+    }
+
+    #[test]
+    fn a_late_event_does_not_undo_a_reply() {
+        let (cache, heard) = cache();
+        cache.put(json("a", 6).as_bytes());
+        watch(&cache, 4, false);
+        watch(&cache, 5, true);
+        watch(&cache, 6, true);
+        assert_eq!(*heard.lock(), [("a".into(), Some(6))]);
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_a_deleted_object_back() {
+        let (cache, _) = cache();
+        watch(&cache, 5, true);
+        watch(&cache, 6, false);
+        cache.put(json("a", 5).as_bytes());
+        assert_eq!(cache.get(&ObjectName::global("a")), None);
+    }
+
+    #[test]
+    fn a_new_list_announces_what_went_and_survives_an_object_that_does_not_decode() {
+        let (cache, heard) = cache();
+        list(&cache, &[json("a", 2), json("b", 3)], "3");
+        heard.lock().clear();
+        let broken = r#"{"metadata":{"name":"x"},"n":"?"}"#.to_owned();
+        list(&cache, &[json("b", 3), broken, json("c", 5)], "5");
+        assert_eq!(*heard.lock(), [("c".into(), Some(5)), ("a".into(), None)]);
+    }
+}

@@ -1,0 +1,210 @@
+//! The reader of one watch: lists in pages, then follows the stream, and mends whatever breaks.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::StreamExt;
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{
+    cache::{Cache, Freshness, Header, Objects, Via},
+    watch::Selection,
+};
+use crate::cluster::{ApiError, Client, Cluster, client::Detail, discovery::Served};
+
+const PAGE: &str = "250";
+
+/// The server is asked to end a watch after this long. One that outlives it is taken for stuck.
+const LIFETIME: Duration = Duration::from_mins(10);
+const GRACE: Duration = Duration::from_secs(30);
+
+/// It also sets how soon a new CRD is noticed: within 6 s.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_delay(Duration::from_secs(3))
+    .with_jitter()
+    .without_max_times();
+
+pub(super) struct ListWatch<T> {
+    cluster: Arc<Cluster>,
+    selection: Selection,
+    detail: Detail,
+    cache: Arc<Cache<T>>,
+    /// The resourceVersion to resume from. `None` calls for a list.
+    resume: Option<String>,
+    backoff: ExponentialBackoff,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMeta {
+    resource_version: String,
+    #[serde(default, rename = "continue")]
+    more: String,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    verb: Verb,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+enum Verb {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl<T> ListWatch<T> {
+    pub fn new(
+        cluster: Arc<Cluster>,
+        selection: Selection,
+        detail: Detail,
+        cache: Arc<Cache<T>>,
+    ) -> Self {
+        Self { cluster, selection, detail, cache, resume: None, backoff: BACKOFF.build() }
+    }
+
+    pub async fn run(mut self) {
+        let cluster = self.cluster.clone();
+        loop {
+            let client = cluster.up().await;
+            tokio::select! {
+                () = cluster.lost(&client) => {}
+                () = self.follow(&client) => {}
+            }
+            self.cache.set_freshness(Freshness::Pending);
+        }
+    }
+
+    async fn follow(&mut self, client: &Client) {
+        loop {
+            let began = Instant::now();
+            let ended = self.list_and_watch(client).await;
+            if began.elapsed() > GRACE {
+                self.backoff = BACKOFF.build();
+            }
+            if let Err(error) = ended {
+                self.fail(client, &error);
+            }
+            sleep(self.backoff.next().unwrap_or(GRACE)).await;
+        }
+    }
+
+    fn fail(&mut self, client: &Client, error: &ApiError) {
+        self.cluster.notice(error);
+        let freshness = match (error, error.code()) {
+            // The heartbeat decides whether this is the cluster's fault.
+            (ApiError::Transport(_), _) | (_, Some(StatusCode::UNAUTHORIZED))
+                if self.cache.is_synced() =>
+            {
+                Freshness::Pending
+            }
+            (_, Some(StatusCode::GONE)) => Freshness::Pending,
+            (_, Some(StatusCode::NOT_FOUND)) => {
+                let Selection { kind, version, .. } = &self.selection;
+                client.forget(kind);
+                let what = version.as_ref().map_or(kind.to_string(), |it| kind.at(it).to_string());
+                Freshness::Failed(ApiError::NotServed(format!("{what} is not served")).fault())
+            }
+            _ => Freshness::Failed(error.fault()),
+        };
+        // Only a broken connection or a busy server leaves the position worth keeping.
+        let busy = error.code() == Some(StatusCode::TOO_MANY_REQUESTS);
+        if !busy && !matches!(error, ApiError::Transport(_)) {
+            self.resume = None;
+        }
+        self.cache.set_freshness(freshness);
+    }
+
+    async fn list_and_watch(&mut self, client: &Client) -> Result<(), ApiError> {
+        let served = client.discover(&self.selection.kind, self.selection.version.as_deref()).await?;
+        let from = match self.resume.clone() {
+            Some(version) => version,
+            None => self.list(client, &served).await?,
+        };
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", &from),
+            ("timeoutSeconds", &LIFETIME.as_secs().to_string()),
+        ];
+        let path = self.path(&served, &query);
+        self.resume = Some(from);
+        let mut lines = pin!(client.watch(&path, self.detail).await?);
+        self.cache.set_freshness(Freshness::Synced);
+        let deadline = Instant::now() + LIFETIME + GRACE;
+        while let Ok(Some(line)) = timeout_at(deadline, lines.next()).await {
+            self.take(&line?)?;
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    /// The cache changes only once every page is in, and is known to be from the pinned cluster.
+    async fn list(&self, client: &Client, served: &Arc<Served>) -> Result<String, ApiError> {
+        let (mut listed, mut more) = (Objects::new(), String::new());
+        loop {
+            let path = self.path(served, &[("limit", PAGE), ("continue", &more)]);
+            let reply = client.list(&path, self.detail).await?;
+            let Page { metadata, items } = serde_json::from_slice(&reply)
+                .map_err(|error| ApiError::malformed("a list", &error))?;
+            for item in items.into_iter().flatten() {
+                self.cache.collect(&mut listed, served, item.get());
+                tokio::task::coop::consume_budget().await;
+            }
+            if metadata.more.is_empty() {
+                self.cluster.confirm(client).await?;
+                self.cache.replace(listed, served.clone(), &metadata.resource_version);
+                return Ok(metadata.resource_version);
+            }
+            more = metadata.more;
+        }
+    }
+
+    fn take(&mut self, line: &[u8]) -> Result<(), ApiError> {
+        let malformed = |error| ApiError::malformed("a watch event", &error);
+        if line.trim_ascii().is_empty() {
+            return Ok(());
+        }
+        let Line { verb, object } = serde_json::from_slice(line).map_err(malformed)?;
+        let json = object.get();
+        if verb == Verb::Error {
+            let status: kube::core::Status = serde_json::from_str(json).map_err(malformed)?;
+            let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY);
+            return Err(ApiError::refused(code, json.as_bytes()));
+        }
+        let header: Header = serde_json::from_str(json).map_err(malformed)?;
+        if verb != Verb::Bookmark {
+            self.cache.update(&header, (verb != Verb::Deleted).then_some(json), Via::Watch);
+        }
+        self.resume = Some(header.metadata.resource_version);
+        Ok(())
+    }
+
+    fn path(&self, served: &Served, query: &[(&str, &str)]) -> String {
+        let Selection { namespace, name, labels, .. } = &self.selection;
+        let escaped = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let fields = if name.is_empty() { escaped } else { format!("metadata.name={escaped}") };
+        let selectors = [("labelSelector", labels.as_str()), ("fieldSelector", &fields)];
+        let pairs = query.iter().chain(&selectors).filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        format!("{}?{query}", served.collection(namespace))
+    }
+}

@@ -1,0 +1,141 @@
+use futures::FutureExt;
+
+use super::{Urgency::*, *};
+
+/// A lane and a number.
+type Id = (char, u32);
+type TestQueue = Arc<Queue<Id, Vec<u8>>>;
+
+impl Key for Id {
+    type Lane = char;
+
+    fn lane(&self) -> char {
+        self.0
+    }
+}
+
+impl Note for Vec<u8> {
+    fn merge(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+fn queue_of(lane_cap: usize, keys: &[Id]) -> TestQueue {
+    let queue = Queue::new("test", lane_cap);
+    for key in keys {
+        queue.add(*key, vec![], Fresh);
+    }
+    queue
+}
+
+fn start(queue: &TestQueue) -> Option<Started<Id, Vec<u8>>> {
+    queue.next().now_or_never()
+}
+
+fn finish(mut started: Started<Id, Vec<u8>>, next: Next) -> Id {
+    started.next = next;
+    started.key
+}
+
+fn drain(queue: &TestQueue) -> Vec<Id> {
+    std::iter::from_fn(|| start(queue).map(|started| finish(started, Next::Done))).collect()
+}
+
+#[tokio::test]
+async fn repeats_merge() {
+    let queue = queue_of(1, &[]);
+    queue.add(('a', 1), vec![1], Resync);
+    queue.add(('a', 1), vec![2], Fresh);
+    let started = start(&queue).unwrap();
+    assert_eq!(started.note, [1, 2]);
+    finish(started, Next::Done);
+    assert_eq!(drain(&queue), []);
+    assert!(queue.lanes().is_empty() && queue.state.lock().entries.is_empty());
+}
+
+#[tokio::test]
+async fn a_held_key_runs_again_afterwards_and_does_not_block_others() {
+    let queue = queue_of(8, &[('a', 1)]);
+    let held = start(&queue).unwrap();
+    queue.add(('a', 1), vec![], Fresh);
+    queue.add(('a', 2), vec![], Fresh);
+    assert_eq!(drain(&queue), [('a', 2)]);
+    finish(held, Next::Done);
+    assert_eq!(drain(&queue), [('a', 1)]);
+}
+
+#[tokio::test]
+async fn lanes_take_turns() {
+    let queue = queue_of(8, &[('a', 1), ('a', 2), ('a', 3), ('b', 1), ('b', 2)]);
+    assert_eq!(drain(&queue), [('a', 1), ('b', 1), ('a', 2), ('b', 2), ('a', 3)]);
+}
+
+#[tokio::test]
+async fn a_full_lane_holds_up_only_itself() {
+    let queue = queue_of(1, &[('a', 1), ('a', 2), ('b', 1), ('b', 2)]);
+    let stuck = start(&queue).unwrap();
+    assert_eq!(drain(&queue), [('b', 1), ('b', 2)]);
+    finish(stuck, Next::Done);
+    assert_eq!(drain(&queue), [('a', 2)]);
+}
+
+#[tokio::test]
+async fn a_fresh_change_overtakes_resync_work() {
+    let queue = queue_of(1, &[]);
+    for number in 1..=3 {
+        queue.add(('a', number), vec![], Resync);
+    }
+    queue.add(('a', 3), vec![], Fresh);
+    assert_eq!(drain(&queue), [('a', 3), ('a', 1), ('a', 2)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_back_off_up_to_the_limit_and_a_change_cuts_the_wait_short() {
+    let queue = queue_of(1, &[('a', 1)]);
+    let mut waits = Vec::new();
+    for _ in 0..20 {
+        let asked = Instant::now();
+        finish(queue.next().await, Next::Retry);
+        waits.push(asked.elapsed());
+    }
+    assert!(waits[1] >= Duration::from_millis(100) && waits[1] < Duration::from_secs(1));
+    assert!(waits[19] >= LONGEST_BACKOFF / 2);
+    assert!(waits.iter().all(|wait| *wait <= LONGEST_BACKOFF + Duration::from_millis(1)));
+    assert_eq!(drain(&queue), []);
+    queue.add(('a', 1), vec![], Fresh);
+    assert_eq!(drain(&queue), [('a', 1)]);
+    assert!(queue.state.lock().timers.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_debounce_keeps_its_first_deadline() {
+    let (queue, second, began) = (queue_of(1, &[]), Duration::from_secs(1), Instant::now());
+    queue.add_after(2 * second, ('a', 1), vec![], Fresh);
+    tokio::time::advance(second).await;
+    queue.add_after(2 * second, ('a', 1), vec![], Fresh);
+    finish(queue.next().await, Next::Done);
+    assert_eq!(began.elapsed(), 2 * second);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_lane_loses_its_work_and_its_retries() {
+    let queue = queue_of(1, &[('a', 1), ('a', 2), ('b', 1)]);
+    queue.add_after(Duration::from_secs(1), ('a', 3), vec![], Fresh);
+    let running = start(&queue).unwrap();
+    queue.drop_lane(&'a');
+    finish(running, Next::Retry);
+    tokio::time::advance(LONGEST_BACKOFF).await;
+    assert_eq!(drain(&queue), [('b', 1)]);
+    assert!(queue.lanes().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_panics_is_retried() {
+    let (queue, tasks) = (queue_of(1, &[('a', 1)]), Tasks::default());
+    let (ran, mut runs) = tokio::sync::mpsc::unbounded_channel();
+    queue.serve(&tasks, move |key, _| {
+        ran.send(key).unwrap();
+        async { panic!("a bug") }
+    });
+    assert_eq!([runs.recv().await, runs.recv().await], [Some(('a', 1)); 2]);
+}
