@@ -7,10 +7,24 @@ pub mod mirror;
 pub mod selector;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, ResourceExt};
 
 /// Holds an owner until Weir has finished with it.
 pub const FINALIZER: &str = "weir.dev/cleanup";
+
+/// Whether Weir's finalizer is on `object`.
+pub fn is_held(object: &impl ResourceExt) -> bool {
+    object.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+}
+
+pub fn is_deleting(object: &impl ResourceExt) -> bool {
+    object.meta().deletion_timestamp.is_some()
+}
+
+/// Sorts the older first, and those of one second by name.
+pub fn seniority<K: ResourceExt>(object: &K) -> impl Ord + use<K> {
+    (object.creation_timestamp(), object.name_any())
+}
 
 /// The CRDs that the hub needs.
 pub fn crds() -> [CustomResourceDefinition; 2] {

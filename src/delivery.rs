@@ -150,6 +150,11 @@ impl Delivery {
         self.book.lock().revise(origin, plan, change, &mut |key| self.enqueue(key, change))
     }
 
+    /// Whether the origin's last plan has left copies that wait for [`Delivery::prune`].
+    pub fn needs_proof(&self, origin: &Origin) -> bool {
+        self.book.lock().needs_proof(origin)
+    }
+
     /// Removes the copies that neither the last plan nor `confirmed` wants. `confirmed` was made
     /// from a live read; an error says why there could be none. Returns whether some are left.
     pub fn prune(&self, origin: &Origin, confirmed: Result<&Plan, Fault>, change: &Change) -> bool {

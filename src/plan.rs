@@ -69,6 +69,36 @@ pub enum Known<T> {
     Unavailable,
 }
 
+impl<T> Known<T> {
+    pub fn and_then<U>(self, next: impl FnOnce(T) -> Known<U>) -> Known<U> {
+        match self {
+            Self::Present(found) => next(found),
+            Self::Absent => Known::Absent,
+            Self::Pending => Known::Pending,
+            Self::Unavailable => Known::Unavailable,
+        }
+    }
+
+    /// The first that is present. It is absent only if all of them are.
+    pub fn first(all: impl Iterator<Item = Self>) -> Self {
+        let mut none = Self::Absent;
+        for known in all {
+            match (&known, &none) {
+                (Self::Present(_), _) => return known,
+                (Self::Absent, _) | (_, Self::Pending) => {}
+                _ => none = known,
+            }
+        }
+        none
+    }
+}
+
+impl<T> From<Option<T>> for Known<T> {
+    fn from(found: Option<T>) -> Self {
+        found.map_or(Self::Absent, Self::Present)
+    }
+}
+
 impl<T> From<&Unready> for Known<T> {
     fn from(unready: &Unready) -> Self {
         match unready {

@@ -6,6 +6,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::Timestamp,
 };
+use serde::{Deserialize, de::value::StrDeserializer};
 
 const READY: &str = "Ready";
 
@@ -13,7 +14,7 @@ const READY: &str = "Ready";
 const MESSAGE_LIMIT: usize = 512;
 
 /// A stable word for why something is, or is not, as it should be. Users match on these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 pub enum Reason {
     Connected,
     SecretMissing,
@@ -37,6 +38,12 @@ pub enum Reason {
     Rejected,
     Forbidden,
     ClusterNotReady,
+}
+
+impl Reason {
+    pub fn parse(word: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(word)).ok()
+    }
 }
 
 impl fmt::Display for Reason {

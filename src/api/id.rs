@@ -197,6 +197,15 @@ impl ObjectRef {
     pub fn namespace(cluster: &ClusterName, name: &str) -> Self {
         Self::new(cluster, &Kind::namespace(), &ObjectName::global(name))
     }
+
+    /// The namespace that it is, or that it is in.
+    pub fn home(&self) -> Option<&Arc<str>> {
+        if self.kind.is_namespace() {
+            Some(&self.name.name)
+        } else {
+            self.name.is_namespaced().then_some(&self.name.namespace)
+        }
+    }
 }
 
 impl fmt::Display for ObjectRef {

@@ -5,7 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::id::ClusterId;
+use super::{condition::find_ready, id::{ClusterId, ObjectName}};
 
 /// On a Secret in Weir's namespace, registers the cluster that the Secret leads to.
 pub const REGISTER_LABEL: &str = "weir.dev/cluster";
@@ -93,5 +93,14 @@ impl MemberCluster {
 
     pub fn pinned_id(&self) -> Option<&ClusterId> {
         self.status.as_ref()?.id.as_ref()
+    }
+
+    pub fn ready(&self) -> Option<&Condition> {
+        find_ready(&self.status.as_ref()?.conditions)
+    }
+
+    /// The Secret that holds the kubeconfig. The hub has none.
+    pub fn secret(&self) -> Option<ObjectName> {
+        self.spec.secret_ref.as_ref().map(|it| ObjectName::new(&it.namespace, &it.name))
     }
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    id::ClusterName,
+    condition::Fault,
+    id::{ClusterName, ObjectRef},
     selector::{LabelSelector, Labels, Selector},
 };
 
@@ -159,6 +160,31 @@ pub struct Problem {
     pub reason: String,
     /// The cause.
     pub message: String,
+}
+
+impl Problem {
+    pub fn of_cluster(cluster: &ClusterName, fault: &Fault) -> Self {
+        let (reason, message) = (fault.reason.to_string(), fault.message.to_string());
+        Self { cluster: cluster.to_string(), reason, message, ..Self::default() }
+    }
+
+    /// A problem of `source` at `place`, which is a copy or the source itself.
+    pub fn of_source(source: &ObjectRef, place: &ObjectRef, fault: &Fault) -> Self {
+        Self {
+            source: format!("{}/{}/{}", source.cluster, source.kind.name(), source.name),
+            namespace: place.name.namespace.to_string(),
+            ..Self::of_cluster(&place.cluster, fault)
+        }
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if !self.source.is_empty() {
+            write!(f, "{} on ", self.source)?;
+        }
+        write!(f, "{}: {}", self.cluster, self.message)
+    }
 }
 
 /// Where an owner may have copies. It lets Weir find them after the spec has moved on.

@@ -280,6 +280,11 @@ impl Book {
         self.writing.iter().any(|it| (&it.0, &it.1) == (owner, cluster))
     }
 
+    pub fn needs_proof(&self, origin: &Origin) -> bool {
+        let entry = self.entries.get(origin);
+        entry.is_some_and(|entry| entry.unwanted.iter().any(|place| !entry.jobs.contains_key(place)))
+    }
+
     pub fn is_unwanted(&self, origin: &Origin, place: &ObjectRef) -> bool {
         self.entries.get(origin).is_some_and(|entry| entry.unwanted.contains(place))
     }

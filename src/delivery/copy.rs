@@ -146,7 +146,7 @@ pub struct LiveNamespace {
 }
 
 impl LiveNamespace {
-    pub(super) fn decode(raw: &Raw<Self>, ours: &Installation) -> serde_json::Result<Self> {
+    pub fn decode(raw: &Raw<Self>, ours: &Installation) -> serde_json::Result<Self> {
         let Envelope { metadata } = serde_json::from_str(raw.json)?;
         let Metadata { labels, annotations, deletion_timestamp, .. } = metadata;
         let marks = ours.recognise(&raw.served.gvk.kind, raw.name, &labels, &annotations);

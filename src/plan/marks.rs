@@ -22,7 +22,7 @@ const SOURCE_CLUSTER_ID: &str = "weir.dev/source-cluster-id";
 const HUB_ID: &str = "weir.dev/hub-id";
 const OWNER: &str = "weir.dev/owner";
 const COPY: &str = "weir.dev/copy";
-const DIGEST: &str = "weir.dev/digest";
+pub const DIGEST: &str = "weir.dev/digest";
 /// Our items of a list that the edge adds to, as JSON.
 const OWN_ITEMS: &str = "weir.dev/own-items";
 

@@ -43,6 +43,11 @@ impl Selection {
     pub fn all(gvk: Gvk) -> Self {
         Self::of_kind(gvk.kind, Some(gvk.version))
     }
+
+    /// Whether it reaches into `namespace`, which is empty for a cluster-scoped object.
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace.is_empty() || namespace.is_empty() || self.namespace == namespace
+    }
 }
 
 /// A running watch. It outlives its cluster's connections, and resumes on each new one.

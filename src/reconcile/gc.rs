@@ -1,0 +1,128 @@
+//! The collector: lets delivery delete a copy only on proof.
+//!
+//! Delivery reports the copies that a plan from the caches does not want, whether their source
+//! went a moment ago or while Weir was down. The collector has the source planned again from live
+//! reads, in its own cluster's lane. A copy goes only if neither plan wants it.
+
+use std::{sync::Arc, time::SystemTime};
+
+use crate::{
+    api::{
+        condition::{Fault, Reason},
+        id::{ClusterName, Kind, ObjectName, ObjectRef},
+    },
+    cluster::{ApiError, Client, Cluster, Health},
+    delivery::Delivery,
+    plan::{Known, Origin, OwnerKind, Plan},
+    runtime::{
+        Tasks,
+        cache::Raw,
+        queue::{Gauged, Next, Note, Queue, Urgency},
+    },
+    telemetry::change::Change,
+};
+
+/// Proofs in flight for one upstream.
+const LANE_CAP: usize = 8;
+
+/// A reconciler whose copies are collected.
+pub trait Prover: Send + Sync + 'static {
+    /// The source's plan, from live reads. `None` if it is too early to tell.
+    fn prove(&self, source: &ObjectRef) -> impl Future<Output = Result<Option<Plan>, Fault>> + Send;
+}
+
+pub struct Collector {
+    queue: Arc<Queue<ObjectRef, Change>>,
+}
+
+impl Note for Change {
+    fn merge(&mut self, later: Self) {
+        if later.trigger() > self.trigger() {
+            *self = later;
+        }
+    }
+}
+
+impl Collector {
+    pub fn new() -> Self {
+        Self { queue: Queue::new("gc", LANE_CAP) }
+    }
+
+    pub fn serve(&self, tasks: &Tasks, by: OwnerKind, prover: Arc<impl Prover>, delivery: Arc<Delivery>) {
+        self.queue.serve(tasks, move |source, change| {
+            let (prover, delivery) = (prover.clone(), delivery.clone());
+            async move { collect(&*prover, &delivery, &Origin { by, source }, &change).await }
+        });
+    }
+
+    /// Takes note that `source` has copies that its plan does not want.
+    pub fn suspect(&self, source: &ObjectRef, change: &Change) {
+        self.queue.add(source.clone(), change.clone(), Urgency::Fresh);
+    }
+
+    pub fn forget(&self, cluster: &ClusterName) {
+        self.queue.drop_lane(cluster);
+    }
+
+    pub fn queue(&self) -> Arc<dyn Gauged> {
+        self.queue.clone()
+    }
+}
+
+async fn collect(prover: &impl Prover, delivery: &Delivery, origin: &Origin, change: &Change) -> Next {
+    if !delivery.needs_proof(origin) {
+        return Next::Done;
+    }
+    let began = SystemTime::now();
+    let Some(proof) = prover.prove(&origin.source).await.transpose() else { return Next::Retry };
+    if delivery.prune(origin, proof.as_ref().map_err(Fault::clone), change) {
+        return Next::Retry;
+    }
+    change.step_since("confirm", &origin.source, began).end(Ok("unwanted"));
+    Next::Done
+}
+
+/// Live reads in one cluster. They prove something only once [`Witness::identify`] has passed.
+pub struct Witness<'a> {
+    cluster: &'a Cluster,
+    client: Client,
+}
+
+impl<'a> Witness<'a> {
+    pub fn call(cluster: &'a Cluster) -> Result<Self, Fault> {
+        let Health::Up(client) = cluster.health() else {
+            let message = format!("its source cannot be checked while {} is not ready", cluster.name);
+            return Err(Fault::new(Reason::ClusterNotReady, message));
+        };
+        Ok(Self { cluster, client })
+    }
+
+    /// An object is absent only if the server says so of that very object.
+    pub async fn read<T>(
+        &self,
+        kind: &Kind,
+        version: Option<&str>,
+        name: &ObjectName,
+        decode: impl FnOnce(Raw<T>) -> serde_json::Result<Option<T>>,
+    ) -> Result<Known<Arc<T>>, ApiError> {
+        let served = &*self.client.discover(kind, version).await?;
+        let reply = match self.client.get(&served.object(name)).await {
+            Err(error) if error.is_absent(&name.name) => return Ok(Known::Absent),
+            reply => reply?,
+        };
+        let json = &String::from_utf8_lossy(&reply);
+        let found = decode(Raw { served, name, json, previous: None });
+        Ok(found.map_err(|error| ApiError::malformed("the source", &error))?.map(Arc::new).into())
+    }
+
+    /// Shows that the reads were answered by the pinned cluster.
+    pub async fn identify(&self) -> Result<(), Fault> {
+        self.cluster.confirm(&self.client).await.map_err(|error| self.fault(&error))
+    }
+
+    pub fn fault(&self, error: &ApiError) -> Fault {
+        self.cluster.notice(error);
+        let Fault { reason, message } = error.fault();
+        Fault::new(reason, format!("its source cannot be checked in {}: {message}", self.cluster.name))
+    }
+}

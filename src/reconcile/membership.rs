@@ -1,0 +1,208 @@
+//! Keeps the registry in step with the hub's `MemberCluster`s, and those with the labelled Secrets.
+//!
+//! One member is handled at a time, so that two cannot pin the same identity. Nothing here waits
+//! for a member: its heartbeat reports to the registry, which brings its name back to the queue.
+
+mod admission;
+mod enrol;
+mod secret;
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
+use kube::ResourceExt;
+use parking_lot::Mutex;
+
+use self::{admission::Admission, secret::ClusterSecret};
+use super::{Hub, records::setback};
+use crate::{
+    api::{
+        self,
+        condition::{Fault, Reason},
+        id::{ClusterName, Gvk, ObjectName, ObjectRef},
+        member::{MemberCluster, REGISTER_LABEL},
+    },
+    cluster::{ApiError, Client, Cluster, Health, client::Detail, kubeconfig::Credentials},
+    runtime::{
+        cache::{Event, Freshness},
+        queue::{Gauged, Next, Queue, Urgency},
+        watch::{Selection, Watch, Watches},
+    },
+};
+
+pub struct Membership {
+    hub: Arc<Hub>,
+    secrets: Watches<ClusterSecret>,
+    /// The Secrets in Weir's namespace that register a cluster.
+    pub labelled: Arc<Watch<ClusterSecret>>,
+    links: Mutex<HashMap<ClusterName, Link>>,
+    queue: Arc<Queue<ObjectRef>>,
+}
+
+/// What ties an entry of the registry to the hub.
+struct Link {
+    /// A `MemberCluster` that is made again under its name is another member.
+    uid: Option<String>,
+    secret: Option<ObjectName>,
+    /// On that one Secret, unless it is among the labelled ones.
+    watch: Option<Arc<Watch<ClusterSecret>>>,
+}
+
+impl Membership {
+    pub fn start(hub: &Arc<Hub>) -> Arc<Self> {
+        let secrets = Watches::new(Detail::Whole, |raw| ClusterSecret::decode(raw.json).map(Some));
+        let labelled = Selection {
+            namespace: hub.namespace.to_string(),
+            labels: REGISTER_LABEL.into(),
+            ..Selection::all(Gvk::of::<Secret>())
+        };
+        let membership = Arc::new(Self {
+            hub: hub.clone(),
+            labelled: secrets.start(hub.registry.hub(), labelled),
+            secrets,
+            links: Mutex::default(),
+            queue: Queue::new("membership", 1),
+        });
+        let this = membership.clone();
+        membership.secrets.subscribe(move |event| this.on_secret(event));
+        let this = membership.clone();
+        hub.members.subscribe(move |event| match event {
+            Event::Object { object, new: Some(_), .. } => this.enqueue(&object.name.name),
+            // A member that goes may free its identity for a duplicate.
+            _ => this.enqueue_all(),
+        });
+        let this = membership.clone();
+        hub.registry.subscribe(move |name| this.enqueue(name.as_str()));
+        let this = membership.clone();
+        membership.queue.serve(&hub.tasks, move |key, ()| this.clone().work(key));
+        membership.enqueue_all();
+        membership
+    }
+
+    pub fn queue(&self) -> Arc<dyn Gauged> {
+        self.queue.clone()
+    }
+
+    fn enqueue(&self, name: &str) {
+        self.queue.add(self.hub.members.key(name), (), Urgency::Fresh);
+    }
+
+    fn enqueue_all(&self) {
+        let names = [self.hub.members.watch.names(None), self.labelled.names(None)].concat();
+        names.iter().for_each(|it| self.enqueue(&it.name));
+        self.hub.registry.all().iter().for_each(|it| self.enqueue(it.name.as_str()));
+    }
+
+    fn on_secret(&self, event: &Event<ClusterSecret>) {
+        let Event::Object { object, .. } = event else { return self.enqueue_all() };
+        if object.name.namespace == self.hub.namespace {
+            self.enqueue(&object.name.name);
+        }
+        for (name, link) in self.links.lock().iter() {
+            if link.secret.as_ref() == Some(&object.name) {
+                self.enqueue(name.as_str());
+            }
+        }
+    }
+
+    async fn work(self: Arc<Self>, key: ObjectRef) -> Next {
+        // A watch that comes back brings every name to the queue.
+        let Ok(client) = self.hub.members.watch.readiness() else { return Next::Done };
+        let enrolled = enrol::enrol(&self.hub, &client, &self.labelled, &key.name.name).await;
+        let tended = match ClusterName::new(&key.name.name) {
+            Some(name) => self.tend(&client, &name).await,
+            None => Ok(()),
+        };
+        enrolled.and(tended).map_or_else(|error| setback(&key, &error), |()| Next::Done)
+    }
+
+    async fn tend(&self, client: &Client, name: &ClusterName) -> Result<(), ApiError> {
+        let members = &self.hub.members;
+        let member = match members.get(name.as_str()) {
+            Some(member) if !api::is_deleting(&*member) => member,
+            leaving => {
+                self.unlink(name);
+                return match leaving.filter(|member| api::is_held(&**member)) {
+                    Some(member) => members.hold(client, &member, false).await,
+                    None => Ok(()),
+                };
+            }
+        };
+        let cluster = self.link(name, &member);
+        if !name.is_hub() && !api::is_held(&*member) {
+            return members.hold(client, &member, true).await;
+        }
+
+        let found = cluster.found();
+        let hub_id = &self.hub.installation.hub;
+        let admission = admission::decide(&member, found.as_ref(), hub_id, &members.all());
+        // The hub stays open whatever its record says, or nothing could be reported.
+        if !name.is_hub() {
+            cluster.admit(admission.for_registry());
+        }
+        let verdict = match (&admission, cluster.health()) {
+            (Admission::Barred(fault), _) => Err(fault.clone()),
+            (Admission::Pin(_), _) | (_, Health::Up(_)) => Ok(()),
+            (_, Health::Down(fault)) => Err(fault),
+            (_, Health::Connecting) => return Ok(()),
+        };
+        let seen = admission::Seen { found, expiry: cluster.credentials_expire_at(), verdict };
+        let status = admission::status(&member, &admission, seen, Timestamp::now());
+        if member.status.as_ref() == Some(&status) {
+            return Ok(());
+        }
+        members.write_status(client, &member, &status).await?;
+        if let Some(ready) = api::condition::find_ready(&status.conditions) {
+            let (reason, cause) = (&ready.reason, &ready.message);
+            tracing::info!(cluster = %name, reason, cause, "a cluster's state changed");
+        }
+        Ok(())
+    }
+
+    /// The member's entry in the registry, on its current credentials.
+    fn link(&self, name: &ClusterName, member: &MemberCluster) -> Arc<Cluster> {
+        let registry = &self.hub.registry;
+        let Some(secret) = member.secret().filter(|_| !name.is_hub()) else {
+            return registry.hub().clone();
+        };
+        let is_labelled = secret.namespace == self.hub.namespace
+            && (self.labelled.freshness() == Freshness::Pending
+                || self.labelled.get(&secret).is_some());
+        let watch = (!is_labelled).then(|| {
+            let (namespace, name) = (secret.namespace.to_string(), secret.name.to_string());
+            let one = Selection { namespace, name, ..Selection::all(Gvk::of::<Secret>()) };
+            self.secrets.start(registry.hub(), one)
+        });
+        let link = Link { uid: member.uid(), secret: Some(secret.clone()), watch };
+        let watch = link.watch.clone().unwrap_or_else(|| self.labelled.clone());
+        let old = self.links.lock().insert(name.clone(), link);
+        let known = old.filter(|old| old.uid == member.uid()).and_then(|_| registry.get(name));
+        let cluster = known.unwrap_or_else(|| registry.add(name));
+        if let Some(credentials) = credentials(member, &secret, &watch) {
+            cluster.connect(credentials);
+        }
+        cluster
+    }
+
+    fn unlink(&self, name: &ClusterName) {
+        if self.links.lock().remove(name).is_some() {
+            self.hub.registry.remove(name);
+            tracing::info!(cluster = %name, "a cluster left");
+        }
+    }
+}
+
+/// `None` while the Secret is not known.
+fn credentials(
+    member: &MemberCluster,
+    name: &ObjectName,
+    watch: &Watch<ClusterSecret>,
+) -> Option<Result<Credentials, Fault>> {
+    let missing = |why| Some(Err(Fault::new(Reason::SecretMissing, format!("the Secret {name} {why}"))));
+    match (watch.freshness(), watch.get(name)) {
+        (_, Some(secret)) => Some(secret.credentials(&member.spec)),
+        (Freshness::Synced, None) => missing("does not exist".into()),
+        (Freshness::Failed(fault), None) => missing(format!("cannot be read: {}", fault.message)),
+        (Freshness::Pending, None) => None,
+    }
+}

@@ -1,0 +1,108 @@
+//! One of Weir's own kinds on the hub: its cache, and the writes to its finalizer and status.
+
+use std::sync::Arc;
+
+use kube::{Resource, ResourceExt};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    api::{
+        FINALIZER,
+        id::{ClusterName, Gvk, ObjectName, ObjectRef},
+    },
+    cluster::{ApiError, Client, Cluster, discovery::Served},
+    runtime::{
+        cache::Event,
+        queue::Next,
+        watch::{Selection, Watch, Watches},
+    },
+};
+
+pub struct Records<K> {
+    pub watch: Arc<Watch<K>>,
+    watches: Watches<K>,
+    served: Served,
+}
+
+impl<K> Records<K>
+where
+    K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
+{
+    pub fn start(hub: &Arc<Cluster>) -> Self {
+        let watches = Watches::typed();
+        let watch = watches.start(hub, Selection::all(Gvk::of::<K>()));
+        Self { watch, watches, served: Served::of::<K>() }
+    }
+
+    /// `listener` hears only what happens from now on.
+    pub fn subscribe(&self, listener: impl Fn(&Event<K>) + Send + Sync + 'static) {
+        self.watches.subscribe(listener);
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<K>> {
+        self.watch.get(&ObjectName::global(name))
+    }
+
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.watch.all().into_iter().map(|(_, record)| record).collect()
+    }
+
+    /// The key of a record in a queue.
+    pub fn key(&self, name: &str) -> ObjectRef {
+        ObjectRef::new(&ClusterName::hub(), &self.served.gvk.kind, &ObjectName::global(name))
+    }
+
+    /// Applies `body`, which must hold the name and a precondition.
+    pub async fn apply(&self, client: &Client, name: &str, mut body: Value) -> Result<(), ApiError> {
+        body["apiVersion"] = self.served.gvk.api_version().into();
+        body["kind"] = self.served.gvk.kind.name().into();
+        self.watch.put(&client.apply(&self.path(name), &body, false).await?);
+        Ok(())
+    }
+
+    /// Puts Weir's finalizer on `record`, or takes it off.
+    pub async fn hold(&self, client: &Client, record: &K, held: bool) -> Result<(), ApiError> {
+        let others = record.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER);
+        let finalizers = others.chain(held.then_some(FINALIZER)).collect();
+        self.set(client, record, "", "/metadata/finalizers", &finalizers).await
+    }
+
+    pub async fn write_status(
+        &self,
+        client: &Client,
+        record: &K,
+        status: &(impl Serialize + Sync),
+    ) -> Result<(), ApiError> {
+        let status =
+            serde_json::to_value(status).map_err(|it| ApiError::malformed("the status", &it))?;
+        self.set(client, record, "/status", "/status", &status).await
+    }
+
+    async fn set(
+        &self,
+        client: &Client,
+        record: &K,
+        subresource: &str,
+        pointer: &str,
+        value: &Value,
+    ) -> Result<(), ApiError> {
+        let path = self.path(&record.name_any()) + subresource;
+        let version = record.resource_version().unwrap_or_default();
+        self.watch.put(&client.set(&path, &version, &[(pointer, value)]).await?);
+        Ok(())
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.served.object(&ObjectName::global(name))
+    }
+}
+
+/// What follows a write to a record that failed.
+pub fn setback(record: &ObjectRef, error: &ApiError) -> Next {
+    // A record that has changed or gone is no news: its watch event is on its way.
+    if !error.is_conflict() && !error.is_absent(&record.name.name) {
+        tracing::warn!(kind = %record.kind, name = %record.name, %error, "cannot write to the hub");
+    }
+    Next::Retry
+}

@@ -1,0 +1,77 @@
+//! Follows the Mirrors, the members and the state of every watch with a new [`Wiring`].
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{
+    Replicator,
+    routes::Routes,
+    wiring::{Clusters, Wiring},
+    work::{Ticket, Work},
+};
+use crate::{
+    api::id::{ClusterName, ObjectRef},
+    plan::OwnerKind,
+    runtime::{queue::Urgency, request::Request},
+    telemetry::change::{Cause, Trigger},
+};
+
+impl Replicator {
+    /// Never runs twice at once.
+    pub(super) fn rewire(&self) {
+        let Some((routes, clusters)) = self.survey() else { return };
+        let old = self.wiring();
+        for cluster in old.iter().flat_map(|old| old.clusters.values()) {
+            if cluster.scope.is_cancelled() {
+                self.delivery.forget(&cluster.name);
+                self.statuses.forget(&cluster.name);
+                self.collector.forget(&cluster.name);
+            }
+        }
+        let new = Arc::new(Wiring::open(routes, clusters, &self.sources, &self.delivery));
+        let ticket = self.backlog.ticket();
+        // This waits for the plans that use the old one, so the ledger and delivery know their sources.
+        *self.wiring.write() = Some(new.clone());
+
+        let outdated = new.since(old.as_deref());
+        if !outdated.is_empty() {
+            let is_outdated = |source: &ObjectRef| outdated.covers(&source.cluster, &source.kind);
+            let mut sources = self.delivery.sources(OwnerKind::Mirror, is_outdated);
+            sources.extend(self.ledger.lock().sources(is_outdated));
+            for (upstream, feeds) in &new.feeds {
+                sources.extend(feeds.objects(None, |it| outdated.covers(upstream, &it.kind)));
+            }
+            self.resync(sources, &ticket);
+        }
+        for route in &new.routes.all {
+            self.stewards.add(self.hub.mirrors.key(&route.owner.name), (), Urgency::Fresh);
+        }
+    }
+
+    /// `None` while the hub's records are not all known, or are another hub's. Whatever is
+    /// missing calls for a new wiring when it comes.
+    fn survey(&self) -> Option<(Routes, Clusters)> {
+        let hub = &self.hub;
+        if !hub.mirrors.watch.has_listed() || !hub.members.watch.has_listed() {
+            return None;
+        }
+        let routes = Routes::resolve(&hub.installation, &hub.namespace, hub.mirrors.all(), &hub.members.all());
+        if routes.id(&ClusterName::hub()) != Some(&hub.installation.hub) {
+            return None;
+        }
+        let pinned = routes.members.iter().filter(|(_, id)| id.is_some());
+        let clusters = pinned.map(|(name, _)| Some((name.clone(), hub.registry.get(name)?)));
+        let clusters = clusters.collect::<Option<_>>()?;
+        Some((routes, clusters))
+    }
+
+    /// Plans `sources` again, their namespaces first.
+    pub(super) fn resync(&self, sources: Vec<ObjectRef>, ticket: &Ticket) {
+        let home = |source: &ObjectRef| Some(Request::Namespace(source.cluster.clone(), source.home()?.clone()));
+        let namespaces: HashSet<_> = sources.iter().filter_map(home).collect();
+        let objects = sources.into_iter().filter(|source| !source.kind.is_namespace());
+        for request in namespaces.into_iter().chain(objects.map(Request::of)) {
+            let cause = Cause::now(Trigger::Resync, request.object());
+            self.queue.add(request, Work { cause, backlog: Some(ticket.clone()) }, Urgency::Resync);
+        }
+    }
+}

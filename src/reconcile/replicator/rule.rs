@@ -1,0 +1,131 @@
+//! A Mirror's spec, checked and made ready for planning. Pure.
+
+use crate::{
+    api::{
+        condition::{Fault, Reason},
+        id::{ClusterName, Gvk, Kind, ObjectName},
+        mirror::{MirrorSpec, NamespaceMode, Resource, StatusMode},
+        selector::{LabelSelector, Labels, Selector, SelectorError, validate_labels},
+    },
+    plan::source::Source,
+    runtime::watch::Selection,
+};
+
+/// They match only by name, as does Weir's own namespace.
+const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
+
+/// Up to this many named namespaces are watched one by one, which needs rights only in them.
+const WATCHED_APART: usize = 8;
+
+#[derive(Debug)]
+pub struct Rule {
+    pub upstreams: Selector,
+    pub namespaces: Selector,
+    pub picks: Vec<Pick>,
+    pub edges: Selector,
+    pub namespace_labels: Labels,
+    pub status: StatusMode,
+    mode: Option<NamespaceMode>,
+}
+
+/// One entry of `resources`.
+#[derive(Debug)]
+pub struct Pick {
+    pub gvk: Gvk,
+    /// The watches that together see all that it selects.
+    pub selections: Vec<Selection>,
+    selector: LabelSelector,
+}
+
+impl Rule {
+    pub fn of(spec: &MirrorSpec) -> Result<Self, Fault> {
+        let MirrorSpec { from, to, .. } = spec;
+        let at = |field: &'static str| move |error: SelectorError| invalid(field, error);
+        from.clusters.validate().map_err(at("from.clusters"))?;
+        from.namespaces.validate().map_err(at("from.namespaces"))?;
+        to.clusters.validate().map_err(at("to.clusters"))?;
+        validate_labels(&to.namespaces.labels).map_err(at("to.namespaces.labels"))?;
+        let pick = |(index, resource)| Pick::of(index, resource, &from.namespaces);
+        Ok(Self {
+            upstreams: from.clusters.clone(),
+            namespaces: from.namespaces.clone(),
+            picks: spec.resources.iter().enumerate().map(pick).collect::<Result<_, _>>()?,
+            edges: to.clusters.clone(),
+            namespace_labels: to.namespaces.labels.clone(),
+            status: spec.status,
+            mode: to.namespaces.mode,
+        })
+    }
+
+    pub fn mode(&self, upstream: &ClusterName) -> NamespaceMode {
+        let default = if upstream.is_hub() { NamespaceMode::Same } else { NamespaceMode::Isolated };
+        self.mode.unwrap_or(default)
+    }
+
+    pub fn picks_of<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Pick> {
+        self.picks.iter().filter(move |pick| pick.gvk.kind == *kind)
+    }
+
+    /// Whether `namespace` may be selected, as far as its name tells. `own` is Weir's.
+    pub fn allows_namespace(&self, namespace: &str, own: &str) -> bool {
+        let is_system = namespace == own || SYSTEM_NAMESPACES.contains(&namespace);
+        self.namespaces.allows_name(namespace) && (!is_system || self.namespaces.names.is_some())
+    }
+
+    pub fn reads_namespace_labels(&self) -> bool {
+        !self.namespaces.labels.is_empty()
+    }
+}
+
+impl Pick {
+    fn of(index: usize, resource: &Resource, namespaces: &Selector) -> Result<Self, Fault> {
+        let field = |name: &str| format!("resources[{index}]{name}");
+        let Resource { api_version, kind, selector, names } = resource;
+        let gvk = Gvk::parse(api_version, kind).ok_or_else(|| {
+            let example = "such as apps/v1 and Deployment";
+            invalid(&field(""), format!("{api_version:?} and {kind:?} are no apiVersion and kind, {example}"))
+        })?;
+        let selector = selector.clone().unwrap_or_default();
+        selector.validate().map_err(|error| invalid(&field(".selector"), error))?;
+        if let Some(name) = names.iter().flatten().find(|name| !is_object_name(name)) {
+            return Err(invalid(&field(".names"), format!("no object can be named {name:?}")));
+        }
+        if gvk.kind.is_secret() && selector.is_empty() && names.is_none() {
+            return Err(invalid(&field(""), "Secrets need names, or a selector that is not empty"));
+        }
+
+        let all = [String::new()];
+        let apart = namespaces.names.as_deref().filter(|names| names.len() <= WATCHED_APART);
+        let namespaces = apart.filter(|_| !gvk.kind.is_namespace()).unwrap_or(&all);
+        let mut selections = Vec::new();
+        for namespace in namespaces {
+            selections.extend(names.as_deref().unwrap_or(&all).iter().map(|name| Selection {
+                namespace: namespace.clone(),
+                name: name.clone(),
+                labels: selector.query(),
+                ..Selection::all(gvk.clone())
+            }));
+        }
+        Ok(Self { gvk, selections, selector })
+    }
+
+    /// The watch that would see an object of this name.
+    pub fn selection_of(&self, name: &ObjectName) -> Option<&Selection> {
+        self.selections.iter().find(|it| {
+            (it.name.is_empty() || *it.name == *name.name) && it.covers(&name.namespace)
+        })
+    }
+
+    pub fn selects(&self, name: &ObjectName, source: &Source) -> bool {
+        self.selection_of(name).is_some() && self.selector.matches(|key| source.label(key))
+    }
+}
+
+/// What every kind asks of a name.
+fn is_object_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
+}
+
+fn invalid(field: &str, cause: impl std::fmt::Display) -> Fault {
+    Fault::new(Reason::InvalidSpec, format!("spec.{field}: {cause}"))
+}
