@@ -16,7 +16,8 @@ const QUIET: Duration = Duration::from_millis(1500);
 /// The trace of the Deployment's edit at `edited`, with a write to each edge and the status.
 pub async fn of_edit(collector: &Collector, edited: SystemTime, edges: &[Plane]) -> Result<Trace> {
     let is_deployment = |span: &Span| {
-        span.text("weir.kind") == Some("Deployment") && span.text("weir.name") == Some(DEPLOYMENT)
+        span.text("weir.kind") == Some("Deployment.apps")
+            && span.text("weir.name") == Some(DEPLOYMENT)
     };
     let is_of_edit = |trace: &Trace| {
         trace.root().is_some_and(is_deployment)

@@ -1,0 +1,84 @@
+//! The control planes, which outlive the tests that use them.
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use serde_json::json;
+use testbed::{Plane, User, WORKLOAD_CONTROLLERS, eventually, hub, text_at};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+
+use super::{
+    Cluster,
+    objects::{MEMBER, MIRROR, SECRET},
+};
+
+/// Bounds the API servers, however many threads the test runner has.
+static HUB_LIMIT: Semaphore = Semaphore::const_new(4);
+static IDLE_HUBS: Mutex<Vec<&'static Plane>> = Mutex::new(Vec::new());
+
+pub struct Members {
+    pub acme: Plane,
+    pub globex: Plane,
+    pub edges: [Plane; 2],
+}
+
+impl Members {
+    pub async fn shared() -> Result<&'static Self> {
+        static MEMBERS: OnceCell<Members> = OnceCell::const_new();
+        MEMBERS.get_or_try_init(|| Box::pin(Self::start())).await
+    }
+
+    async fn start() -> Result<Self> {
+        let controllers =
+            [WORKLOAD_CONTROLLERS, &["serviceaccount-token", "root-ca-cert-publisher"]].concat();
+        let (acme, globex, first, second) = tokio::try_join!(
+            Plane::start("acme"),
+            Plane::start_with("globex", &["namespace"]),
+            Plane::start_with("edge-1", &controllers),
+            Plane::start_with("edge-2", &controllers),
+        )?;
+        Ok(Self { acme, globex, edges: [first, second] })
+    }
+}
+
+/// The sole use of a hub that has Weir's CRDs, and no Mirror or member.
+pub struct HubLease {
+    pub plane: &'static Plane,
+    _permit: SemaphorePermit<'static>,
+}
+
+impl HubLease {
+    pub async fn take() -> Result<Self> {
+        let permit = HUB_LIMIT.acquire().await?;
+        let idle = IDLE_HUBS.lock().pop();
+        let plane = if let Some(plane) = idle {
+            eventually("the hub is empty", || clear(plane)).await?;
+            plane
+        } else {
+            let plane = Plane::start("hub").await?;
+            hub::install(&plane.client()).await?;
+            Box::leak(Box::new(plane))
+        };
+        Ok(Self { plane, _permit: permit })
+    }
+}
+
+impl Drop for HubLease {
+    fn drop(&mut self) {
+        IDLE_HUBS.lock().push(self.plane);
+    }
+}
+
+/// Removes what the last test left.
+async fn clear(plane: &'static Plane) -> Result<()> {
+    let cluster = Cluster::new(plane, User::Admin);
+    let (root, own) = (cluster.root(), cluster.space(hub::NAMESPACE));
+    for (space, kind) in [(&root, MIRROR), (&root, MEMBER), (&own, SECRET)] {
+        space.delete(kind, "").await?;
+        for held in space.list(kind).await? {
+            let name = text_at(&held, "/metadata/name")?;
+            space.patch(kind, name, json!({"metadata": {"finalizers": null}})).await?;
+        }
+        ensure!(space.list(kind).await?.is_empty(), "a {} is left", kind.name);
+    }
+    Ok(())
+}
