@@ -127,7 +127,12 @@ impl Delivery {
     }
 
     /// Watches our copies of `kind` on `cluster`, for as long as the outlet is kept.
-    pub fn open(&self, cluster: &Arc<Cluster>, kind: &Kind, version: Option<Arc<str>>) -> Arc<Outlet> {
+    pub fn open(
+        &self,
+        cluster: &Arc<Cluster>,
+        kind: &Kind,
+        version: Option<Arc<str>>,
+    ) -> Arc<Outlet> {
         let mut book = self.book.lock();
         if let Some(open) = book.outlets.find(cluster, kind, version.as_deref()) {
             return open;
@@ -175,7 +180,12 @@ impl Delivery {
 
     /// Whether `owner` is known to have nothing left to remove through `outlet`. Only copies that
     /// pass `counts` matter.
-    pub fn is_clear(&self, owner: &Owner, outlet: &Outlet, counts: impl Fn(&Provenance) -> bool) -> bool {
+    pub fn is_clear(
+        &self,
+        owner: &Owner,
+        outlet: &Outlet,
+        counts: impl Fn(&Provenance) -> bool,
+    ) -> bool {
         if outlet.lacks_kind() {
             return true;
         }

@@ -19,7 +19,10 @@ use self::{
     marks::{Installation, Marks, Provenance},
     shape::Shape,
 };
-use crate::{api::id::{ClusterId, ClusterName, Gvk, ObjectName, ObjectRef}, runtime::watch::Unready};
+use crate::{
+    api::id::{ClusterId, ClusterName, Gvk, ObjectName, ObjectRef},
+    runtime::watch::Unready,
+};
 
 /// The kinds of object that own copies. Each has a reconciler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -170,7 +173,8 @@ impl Wanted {
         installation: &Installation,
     ) -> Self {
         let shared = kinds::of(&gvk.kind).shared_list;
-        let own_items = shared.and_then(|field| body[field].as_array().cloned()).unwrap_or_default();
+        let own_items =
+            shared.and_then(|field| body[field].as_array().cloned()).unwrap_or_default();
         body["apiVersion"] = gvk.api_version().into();
         body["kind"] = gvk.kind.name().into();
         body["metadata"]["name"] = Value::from(&*name.name);

@@ -5,7 +5,10 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{condition::find_ready, id::{ClusterId, ObjectName}};
+use super::{
+    condition::find_ready,
+    id::{ClusterId, ObjectName},
+};
 
 /// On a Secret in Weir's namespace, registers the cluster that the Secret leads to.
 pub const REGISTER_LABEL: &str = "weir.dev/cluster";

@@ -24,8 +24,16 @@ use super::{
     printcolumn(name = "Copies", type_ = "integer", json_path = ".status.copies"),
     printcolumn(name = "Synced", type_ = "integer", json_path = ".status.synced"),
     printcolumn(name = "Failed", type_ = "integer", json_path = ".status.failed"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct MirrorSpec {
@@ -146,7 +154,9 @@ pub struct MirrorStatus {
 }
 
 /// Something that keeps copies from being as they should be.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Problem {
     /// The source as `upstream/Kind/namespace/name`. Absent if a whole cluster or kind is affected.
     #[serde(default, skip_serializing_if = "String::is_empty")]

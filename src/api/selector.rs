@@ -107,14 +107,15 @@ impl LabelSelector {
     /// The API server's syntax. Only a validated selector keeps its meaning in it.
     pub fn query(&self) -> String {
         let equal = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let sets = self.match_expressions.iter().map(|Requirement { key, operator, values }| {
-            match operator {
-                Operator::In => format!("{key} in ({})", values.join(",")),
-                Operator::NotIn => format!("{key} notin ({})", values.join(",")),
-                Operator::Exists => key.clone(),
-                Operator::DoesNotExist => format!("!{key}"),
-            }
-        });
+        let sets =
+            self.match_expressions.iter().map(
+                |Requirement { key, operator, values }| match operator {
+                    Operator::In => format!("{key} in ({})", values.join(",")),
+                    Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+                    Operator::Exists => key.clone(),
+                    Operator::DoesNotExist => format!("!{key}"),
+                },
+            );
         equal.chain(sets).collect::<Vec<_>>().join(",")
     }
 }

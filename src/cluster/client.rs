@@ -159,7 +159,8 @@ impl Client {
         let (stack, place) = self.place_for_watch();
         let response = in_time(open(stack, read(path, detail.accept(false))?)).await?;
         let body = StreamReader::new(response.into_data_stream().map_err(std::io::Error::other));
-        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), vec![], WATCH_LINE_LIMIT);
+        let codec =
+            AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), vec![], WATCH_LINE_LIMIT);
         Ok(FramedRead::with_capacity(body, codec, 512).map(move |line| {
             let _held = &place;
             line.map_err(|error| match error {
@@ -174,7 +175,8 @@ impl Client {
 
     fn place_for_watch(&self) -> (Stack, Arc<()>) {
         let mut connections = self.0.connections.lock();
-        let has_room = |(_, users): &&(_, Arc<()>)| Arc::strong_count(users) <= WATCHES_PER_CONNECTION;
+        let has_room =
+            |(_, users): &&(_, Arc<()>)| Arc::strong_count(users) <= WATCHES_PER_CONNECTION;
         if let Some(connection) = connections.iter().find(has_room) {
             return connection.clone();
         }
@@ -251,7 +253,10 @@ fn broken(error: &BoxError) -> ApiError {
 /// leaves bare. They can only occur in strings, where both languages read `\u` escapes alike.
 fn safe_as_yaml(json: String) -> String {
     let unsafe_in_yaml = |c: char| {
-        matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
     };
     if !json.contains(unsafe_in_yaml) {
         return json;

@@ -67,7 +67,11 @@ pub(super) struct Discovered(Mutex<HashMap<Gvk, Arc<Served>>>);
 
 impl Client {
     /// Finds `kind` in `version`, or else in the first version of its group that has it.
-    pub async fn discover(&self, kind: &Kind, version: Option<&str>) -> Result<Arc<Served>, ApiError> {
+    pub async fn discover(
+        &self,
+        kind: &Kind,
+        version: Option<&str>,
+    ) -> Result<Arc<Served>, ApiError> {
         if let Some(version) = version {
             return self.discover_exactly(&kind.at(version)).await;
         }

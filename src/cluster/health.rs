@@ -42,7 +42,9 @@ pub(super) async fn heartbeat(cluster: Arc<Cluster>, config: kube::Config, gener
             // The first beat also opens the connection that the watches then share.
             Ok(client) => loop {
                 match beat(&client).await {
-                    Ok(found) => cluster.report(generation, Contact::Reached(client.clone(), found)),
+                    Ok(found) => {
+                        cluster.report(generation, Contact::Reached(client.clone(), found))
+                    }
                     Err(fault) => break fault,
                 }
                 redial = REDIAL.build();
@@ -85,9 +87,10 @@ async fn beat(client: &Client) -> Result<Found, Fault> {
             Some(StatusCode::FORBIDDEN) => Fault::new(Reason::Unauthorized, error),
             _ => Fault::new(Reason::Unreachable, error),
         }),
-        Err(_) => {
-            Err(Fault::new(Reason::Unreachable, format!("no answer within {} s", DEADLINE.as_secs())))
-        }
+        Err(_) => Err(Fault::new(
+            Reason::Unreachable,
+            format!("no answer within {} s", DEADLINE.as_secs()),
+        )),
     }
 }
 
@@ -104,7 +107,8 @@ async fn find(client: &Client) -> Result<Found, ApiError> {
 }
 
 pub(super) async fn identity(client: &Client) -> Result<ClusterId, ApiError> {
-    let namespace: Namespace = decode(&client.get_at_once("/api/v1/namespaces/kube-system").await?)?;
+    let namespace: Namespace =
+        decode(&client.get_at_once("/api/v1/namespaces/kube-system").await?)?;
     let uid = namespace.metadata.uid.filter(|uid| (1..=64).contains(&uid.len()));
     let uid = uid.ok_or_else(|| ApiError::Malformed("kube-system has no valid UID".into()))?;
     Ok(ClusterId::new(&uid))

@@ -140,7 +140,8 @@ fn parse(text: &[u8]) -> Result<File, Fault> {
     }
     // The reader decodes UTF-8 and UTF-16 by their byte order mark, as kubectl does.
     serde_saphyr::from_reader(text).map_err(|error| {
-        if decode_base64(text).is_some_and(|inner| serde_saphyr::from_slice::<File>(&inner).is_ok()) {
+        if decode_base64(text).is_some_and(|inner| serde_saphyr::from_slice::<File>(&inner).is_ok())
+        {
             return invalid("the kubeconfig is base64-encoded twice: store it as plain text");
         }
         invalid(describe_yaml_error(&error))
@@ -168,7 +169,9 @@ impl File {
     fn choose(&self, asked: Option<&str>) -> Result<(&ClusterEntry, &UserEntry), Fault> {
         let contexts = self.contexts.as_deref().unwrap_or_default();
         let context = match (asked.or(given(self.current_context.as_ref())), contexts) {
-            (Some(name), _) => named(Some(contexts), "context", Some(name), |it| it.context.as_ref())?,
+            (Some(name), _) => {
+                named(Some(contexts), "context", Some(name), |it| it.context.as_ref())?
+            }
             (None, [Entry { context: Some(only), .. }]) => only,
             (None, [] | [_]) => return Err(invalid("the kubeconfig has no context")),
             (None, _) => {

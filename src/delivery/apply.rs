@@ -16,7 +16,12 @@ use crate::{
 };
 
 impl Delivery {
-    pub(super) async fn apply(&self, target: &Target<'_>, wanted: &Wanted, last: Option<&Setback>) -> Attempt {
+    pub(super) async fn apply(
+        &self,
+        target: &Target<'_>,
+        wanted: &Wanted,
+        last: Option<&Setback>,
+    ) -> Attempt {
         if matches!(last, Some(Setback::Taken(_))) {
             match self.look(target).await {
                 Ok(None) => {}
@@ -38,7 +43,9 @@ impl Delivery {
         let copy = copies.get(&wanted.name);
         let likeness = match &copy {
             // The cache has moved since the plan was compared. The next one will judge.
-            Some(copy) if copy.is_deleting() || !copy.marks.from.same_source(&wanted.marks.from) => {
+            Some(copy)
+                if copy.is_deleting() || !copy.marks.from.same_source(&wanted.marks.from) =>
+            {
                 return Ok(Attempt::Unneeded);
             }
             Some(copy) => copy.compare(wanted),
@@ -84,7 +91,8 @@ impl Delivery {
     fn read(&self, target: &Target<'_>, reply: &[u8]) -> Result<Option<LiveCopy>, ApiError> {
         let json = &String::from_utf8_lossy(reply);
         let raw = Raw { served: &target.served, name: &target.place.name, json, previous: None };
-        LiveCopy::decode(&raw, &self.installation).map_err(|it| ApiError::malformed("the reply", &it))
+        LiveCopy::decode(&raw, &self.installation)
+            .map_err(|it| ApiError::malformed("the reply", &it))
     }
 }
 

@@ -55,7 +55,10 @@ pub(super) struct Job {
 pub(super) enum Action {
     Write(Arc<Wanted>),
     /// Removes the copy with this UID, which has this owner.
-    Remove { uid: Box<str>, owner: Owner },
+    Remove {
+        uid: Box<str>,
+        owner: Owner,
+    },
 }
 
 impl Action {
@@ -128,7 +131,13 @@ type Enqueue<'a> = &'a mut dyn FnMut(JobKey);
 
 impl Book {
     /// Makes the origin's jobs those that `plan` calls for.
-    pub fn revise(&mut self, origin: &Origin, plan: &Plan, change: &Change, enqueue: Enqueue) -> Report {
+    pub fn revise(
+        &mut self,
+        origin: &Origin,
+        plan: &Plan,
+        change: &Change,
+        enqueue: Enqueue,
+    ) -> Report {
         let mut entry = self.entries.remove(origin).unwrap_or_default();
         let mut before = std::mem::take(&mut entry.jobs);
         let mut report = Report::default();
@@ -164,11 +173,17 @@ impl Book {
             let from = &copy.marks.from;
             report.holds_copies |= plan.held.contains(&from.owner);
             if !wanted_places.contains(&place) && !copy.is_deleting() && plan.answers_for(from) {
-                let job = before.remove(&place).filter(|job| job.queued && job.action.is(&removal(&copy)));
+                let job = before
+                    .remove(&place)
+                    .filter(|job| job.queued && job.action.is(&removal(&copy)));
                 report.needs_proof |= job.is_none() && outlet.readiness().is_ok();
                 if !job.as_ref().is_some_and(|job| job.is_spared()) {
                     let fault = job.as_ref().map_or(entry.unconfirmed.clone(), |job| job.fault());
-                    report.unwanted.push(Unwanted { place: place.clone(), owner: from.owner.clone(), fault });
+                    report.unwanted.push(Unwanted {
+                        place: place.clone(),
+                        owner: from.owner.clone(),
+                        fault,
+                    });
                 }
                 entry.jobs.extend(job.map(|job| (place.clone(), job)));
                 entry.unwanted.push(place.clone());
@@ -199,8 +214,13 @@ impl Book {
         let mut left = false;
         for place in &entry.unwanted {
             let seen = self.copy_of(origin, place).filter(|(outlet, _)| outlet.readiness().is_ok());
-            let Some((_, copy)) = seen.filter(|_| !entry.jobs.contains_key(place)) else { continue };
-            if confirmed.as_ref().is_ok_and(|it| !it.wants(place) && it.answers_for(&copy.marks.from)) {
+            let Some((_, copy)) = seen.filter(|_| !entry.jobs.contains_key(place)) else {
+                continue;
+            };
+            if confirmed
+                .as_ref()
+                .is_ok_and(|it| !it.wants(place) && it.answers_for(&copy.marks.from))
+            {
                 let job = Job { queued: true, ..Job::new(removal(&copy), change) };
                 entry.jobs.insert(place.clone(), Box::new(job));
                 enqueue(JobKey { origin: origin.clone(), place: place.clone() });
@@ -229,7 +249,9 @@ impl Book {
         let home = compare::home(wanted).filter(|_| matches!(copy, Known::Absent));
         let namespace = home.and_then(|name| outlet.namespaces.get(&ObjectName::global(name)));
         let verdict = compare::judge(wanted, &copy, namespace.as_deref(), &plan.held);
-        if let Some(name) = home.filter(|_| verdict != Verdict::Write || !place.name.is_namespaced()) {
+        if let Some(name) =
+            home.filter(|_| verdict != Verdict::Write || !place.name.is_namespaced())
+        {
             let namespace = ObjectRef::namespace(&place.cluster, name);
             self.waiting.entry(namespace).or_default().insert(origin.clone());
         }
@@ -237,7 +259,11 @@ impl Book {
     }
 
     /// The copy at `place`, if it is still `origin`'s.
-    pub fn copy_of(&self, origin: &Origin, place: &ObjectRef) -> Option<(Arc<Outlet>, Arc<LiveCopy>)> {
+    pub fn copy_of(
+        &self,
+        origin: &Origin,
+        place: &ObjectRef,
+    ) -> Option<(Arc<Outlet>, Arc<LiveCopy>)> {
         self.outlets.holding(place).filter(|(_, copy)| copy.marks.from.origin() == *origin)
     }
 
@@ -282,7 +308,8 @@ impl Book {
 
     pub fn needs_proof(&self, origin: &Origin) -> bool {
         let entry = self.entries.get(origin);
-        entry.is_some_and(|entry| entry.unwanted.iter().any(|place| !entry.jobs.contains_key(place)))
+        entry
+            .is_some_and(|entry| entry.unwanted.iter().any(|place| !entry.jobs.contains_key(place)))
     }
 
     pub fn is_unwanted(&self, origin: &Origin, place: &ObjectRef) -> bool {
@@ -305,7 +332,9 @@ impl Book {
         self.entries.retain(|origin, entry| {
             entry.places.retain(|place| place.cluster != *cluster);
             entry.unwanted.retain(|place| place.cluster != *cluster);
-            entry.jobs.retain(|place, _| place.cluster != *cluster && origin.source.cluster != *cluster);
+            entry
+                .jobs
+                .retain(|place, _| place.cluster != *cluster && origin.source.cluster != *cluster);
             !entry.places.is_empty() || !entry.jobs.is_empty()
         });
     }

@@ -65,7 +65,9 @@ fn objection(wanted: &Wanted, copy: &LiveCopy, held: &BTreeSet<Owner>) -> Option
 
 fn admit(wanted: &Wanted, namespace: &LiveNamespace) -> Verdict {
     let name = &wanted.name.namespace;
-    let conflict = |whose| Verdict::Refuse(Fault::new(Reason::Conflict, format!("the namespace {name} {whose}")));
+    let conflict = |whose| {
+        Verdict::Refuse(Fault::new(Reason::Conflict, format!("the namespace {name} {whose}")))
+    };
     match &namespace.marks {
         _ if namespace.terminating => Verdict::Wait,
         Some(marks) if !marks.from.same_upstream(&wanted.marks.from) => {

@@ -74,7 +74,9 @@ impl LiveCopy {
         let same_object = raw.previous.filter(|previous| previous.uid == metadata.uid);
         let same_write = same_object.filter(|previous| previous.marks.digest == marks.digest);
         Ok(Some(Self {
-            settled: same_write.is_some_and(|it| it.shape == shape && it.settled.load(Relaxed)).into(),
+            settled: same_write
+                .is_some_and(|it| it.shape == shape && it.settled.load(Relaxed))
+                .into(),
             edited: same_write.is_some_and(|it| it.shape != shape || it.edited),
             deleting: (metadata.deletion_timestamp.is_some()).into(),
             marks,
@@ -104,7 +106,9 @@ impl LiveCopy {
 
     /// The items that the edge has added to the kind's shared list.
     pub(super) fn added_items(&self) -> impl Iterator<Item = &Value> {
-        self.shared.iter().flat_map(|list| list.items.iter().filter(|item| !list.own.contains(item)))
+        self.shared
+            .iter()
+            .flat_map(|list| list.items.iter().filter(|item| !list.own.contains(item)))
     }
 
     /// Notes that applying the wanted object gives `shape`. Returns whether this copy has it.

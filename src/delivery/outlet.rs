@@ -66,7 +66,12 @@ impl Outlets {
         open.push(Arc::downgrade(outlet));
     }
 
-    pub fn find(&self, cluster: &Arc<Cluster>, kind: &Kind, version: Option<&str>) -> Option<Arc<Outlet>> {
+    pub fn find(
+        &self,
+        cluster: &Arc<Cluster>,
+        kind: &Kind,
+        version: Option<&str>,
+    ) -> Option<Arc<Outlet>> {
         self.of(&cluster.name, kind)
             .find(|it| Arc::ptr_eq(&it.cluster, cluster) && it.version.as_deref() == version)
     }

@@ -49,7 +49,13 @@ enum Occupant {
 }
 
 impl Delivery {
-    pub(super) async fn remove(&self, target: &Target<'_>, key: &JobKey, uid: &str, job: &Job) -> Attempt {
+    pub(super) async fn remove(
+        &self,
+        target: &Target<'_>,
+        key: &JobKey,
+        uid: &str,
+        job: &Job,
+    ) -> Attempt {
         if key.place.kind.is_namespace() {
             if job.attempts == 0 {
                 return Attempt::Postponed(LINGER);
@@ -57,7 +63,9 @@ impl Delivery {
             match self.occupant(target, job.setback.as_ref()).await {
                 Ok(None) => {}
                 Ok(Some(Occupant::Leaving)) => return Attempt::Postponed(LINGER),
-                Ok(Some(Occupant::Staying(kind))) => return Attempt::Setback(Setback::Occupied(kind)),
+                Ok(Some(Occupant::Staying(kind))) => {
+                    return Attempt::Setback(Setback::Occupied(kind));
+                }
                 Err(error) => return target.failure(error),
             }
         }
@@ -85,7 +93,11 @@ impl Delivery {
     }
 
     /// Searches every kind, live. Any kind that cannot be listed makes it an error.
-    async fn occupant(&self, target: &Target<'_>, last: Option<&Setback>) -> Result<Option<Occupant>, ApiError> {
+    async fn occupant(
+        &self,
+        target: &Target<'_>,
+        last: Option<&Setback>,
+    ) -> Result<Option<Occupant>, ApiError> {
         let all = target.client.discover_contents().await?;
         let (first, rest): (Vec<_>, Vec<_>) =
             all.iter().partition(|it| last == Some(&Setback::Occupied(it.gvk.kind.clone())));
@@ -97,7 +109,9 @@ impl Delivery {
                 let path = format!("{}?limit={PAGE}&continue={from}", served.collection(namespace));
                 let page: Page = decode(&target.client.list(&path, Detail::Metadata).await?)?;
                 let mut items = page.items.iter().flatten();
-                if let Some(found) = items.find_map(|it| self.weigh(target, served, &it.metadata, &all)) {
+                if let Some(found) =
+                    items.find_map(|it| self.weigh(target, served, &it.metadata, &all))
+                {
                     return Ok(Some(found));
                 }
                 more = page.metadata.more;
@@ -110,7 +124,13 @@ impl Delivery {
     }
 
     /// `None` if the object is no loss.
-    fn weigh(&self, target: &Target<'_>, served: &Served, object: &Metadata, namespaced: &[Served]) -> Option<Occupant> {
+    fn weigh(
+        &self,
+        target: &Target<'_>,
+        served: &Served,
+        object: &Metadata,
+        namespaced: &[Served],
+    ) -> Option<Occupant> {
         let kind = &served.gvk.kind;
         let name = ObjectName::new(&target.place.name.name, &object.name);
         // The owner of such a child is in the namespace too, and is weighed itself, or has gone.
@@ -118,12 +138,16 @@ impl Delivery {
             && object.owner_references.iter().all(|owner| {
                 owner.kind().is_some_and(|owner| namespaced.iter().any(|it| it.gvk.kind == owner))
             });
-        if is_child || object.deletion_timestamp.is_some() || kinds::of(kind).local_names.contains(&&*name.name) {
+        if is_child
+            || object.deletion_timestamp.is_some()
+            || kinds::of(kind).local_names.contains(&&*name.name)
+        {
             return None;
         }
         let marks = self.installation.recognise(kind, &name, &object.labels, &object.annotations);
         let place = ObjectRef::new(&target.place.cluster, kind, &name);
-        let leaving = marks.is_some_and(|it| self.book.lock().is_unwanted(&it.from.origin(), &place));
+        let leaving =
+            marks.is_some_and(|it| self.book.lock().is_unwanted(&it.from.origin(), &place));
         Some(if leaving { Occupant::Leaving } else { Occupant::Staying(kind.clone()) })
     }
 }

@@ -75,13 +75,15 @@ impl StatusWriter {
         let slot = match old {
             Some(old)
                 if old.write.status == write.status
-                    && (old.write.version == write.version || old.landed.as_ref() == Some(&write.version)) =>
+                    && (old.write.version == write.version
+                        || old.landed.as_ref() == Some(&write.version)) =>
             {
                 old
             }
             old => {
                 self.queue.add_after(DEBOUNCE, source.clone(), (), Urgency::Fresh);
-                let (fault, failures) = old.map(|old| (old.fault, old.failures)).unwrap_or_default();
+                let (fault, failures) =
+                    old.map(|old| (old.fault, old.failures)).unwrap_or_default();
                 Slot { write, landed: None, fault, failures }
             }
         };
@@ -98,7 +100,8 @@ impl StatusWriter {
     }
 
     async fn work(self: Arc<Self>, source: ObjectRef) -> Next {
-        let waiting = |slot: &Slot| slot.landed.is_none().then(|| (slot.write.clone(), slot.failures));
+        let waiting =
+            |slot: &Slot| slot.landed.is_none().then(|| (slot.write.clone(), slot.failures));
         let Some((write, failures)) = self.slots.lock().get(&source).and_then(waiting) else {
             return Next::Done;
         };
@@ -123,7 +126,8 @@ impl StatusWriter {
                 Err(Fault::new(reason, format!("cannot write the status: {message}")))
             }
         };
-        let word = outcome.as_ref().map(|landed| if landed.is_some() { "changed" } else { "stale" });
+        let word =
+            outcome.as_ref().map(|landed| if landed.is_some() { "changed" } else { "stale" });
         let late = || word.is_ok().then(|| write.change.step_since("status", &source, began));
         if let Some(step) = step.or_else(late) {
             step.end(word);
@@ -131,7 +135,12 @@ impl StatusWriter {
         self.record(&source, &write, outcome)
     }
 
-    fn record(&self, source: &ObjectRef, write: &StatusWrite, outcome: Result<Option<Box<str>>, Fault>) -> Next {
+    fn record(
+        &self,
+        source: &ObjectRef,
+        write: &StatusWrite,
+        outcome: Result<Option<Box<str>>, Fault>,
+    ) -> Next {
         let fault = outcome.as_ref().err().cloned();
         let landed = outcome.ok().flatten();
         if landed.is_some() {

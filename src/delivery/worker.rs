@@ -105,12 +105,16 @@ impl Delivery {
         let job = book.job(key).filter(|job| job.queued)?.clone();
         let outlet = match &job.action {
             Action::Write(wanted) => book.outlets.writing(&key.place, &wanted.gvk.version),
-            Action::Remove { .. } => book.copy_of(&key.origin, &key.place).map(|(outlet, _)| outlet),
+            Action::Remove { .. } => {
+                book.copy_of(&key.origin, &key.place).map(|(outlet, _)| outlet)
+            }
         };
         if let Some(outlet) = outlet.filter(|outlet| outlet.readiness().is_ok()) {
             book.begin_write(job.action.owner(), &key.place.cluster);
             // Before the write, since its status can return before its reply does.
-            if Self::will_write(&job, key, &outlet) && outlet.copies.served().is_some_and(|it| it.has_status) {
+            if Self::will_write(&job, key, &outlet)
+                && outlet.copies.served().is_some_and(|it| it.has_status)
+            {
                 book.note_write(&key.origin, &job.change);
             }
             return Some((job, outlet));
@@ -157,7 +161,8 @@ impl Delivery {
             }
         };
         // A plan may have put another job in its place meanwhile, and queued that.
-        let job = book.job(key).filter(|job| job.change.is(&ran.change) && job.action.is(&ran.action));
+        let job =
+            book.job(key).filter(|job| job.change.is(&ran.change) && job.action.is(&ran.action));
         let Some(job) = job else { return Next::Done };
         let news = next == Next::Done || job.setback != setback;
         job.queued &= next != Next::Done;
@@ -179,6 +184,8 @@ pub(super) fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, 
             let outcome = written.word();
             tracing::info!(%cluster, %kind, %namespace, %name, %trace_id, outcome, "wrote");
         }
-        Err(fault) => tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write"),
+        Err(fault) => {
+            tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write")
+        }
     }
 }

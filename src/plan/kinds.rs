@@ -200,7 +200,15 @@ static TABLE: &[Quirks] = &[
     Quirks {
         group: GATEWAY,
         kinds: &["Gateway"],
-        namespace_fields: &[&["spec", "listeners", "*", "tls", "certificateRefs", "*", "namespace"]],
+        namespace_fields: &[&[
+            "spec",
+            "listeners",
+            "*",
+            "tls",
+            "certificateRefs",
+            "*",
+            "namespace",
+        ]],
         ..PLAIN
     },
     Quirks {
@@ -240,8 +248,7 @@ impl Quirks {
 
 /// Whether an edge makes an object of `kind` by itself, given its `controller`'s kind.
 pub fn is_remade(kind: &Kind, controller: &Kind, is_mirrored: &dyn Fn(&Kind) -> bool) -> bool {
-    let mirrored_ancestor =
-        |(group, name): &(&str, &str)| is_mirrored(&Kind::new(group, name));
+    let mirrored_ancestor = |(group, name): &(&str, &str)| is_mirrored(&Kind::new(group, name));
     of(kind).parents.iter().any(|(group, name)| controller.is(group, name))
         && (is_mirrored(controller) || of(controller).parents.iter().any(mirrored_ancestor))
 }

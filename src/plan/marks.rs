@@ -48,7 +48,9 @@ impl Provenance {
 
     /// Whether both are the same reconciler's, for the same source. The owners may differ.
     pub fn same_source(&self, other: &Self) -> bool {
-        self.owner.kind == other.owner.kind && self.source == other.source && self.same_upstream(other)
+        self.owner.kind == other.owner.kind
+            && self.source == other.source
+            && self.same_upstream(other)
     }
 
     /// Whether both are from the same cluster, by name and by identity.
@@ -195,6 +197,9 @@ pub mod tests {
         assert_eq!(read(installation(), &child, name), None);
         assert_eq!(read(installation(), kind, &clone), None);
         assert_eq!(read(Installation { name: "other".into(), ..installation() }, kind, name), None);
-        assert_eq!(read(Installation { hub: ClusterId::new("x"), ..installation() }, kind, name), None);
+        assert_eq!(
+            read(Installation { hub: ClusterId::new("x"), ..installation() }, kind, name),
+            None
+        );
     }
 }

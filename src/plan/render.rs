@@ -30,7 +30,8 @@ pub fn edge_namespace(mode: NamespaceMode, upstream: &ClusterName, namespace: &s
 }
 
 pub fn render(source: &Source, object: &ObjectRef, mode: NamespaceMode) -> Result<Rendered, Fault> {
-    let too_deep = |_| Fault::new(Reason::Rejected, "the source is nested more than 127 levels deep");
+    let too_deep =
+        |_| Fault::new(Reason::Rejected, "the source is nested more than 127 levels deep");
     let mut body = source.content().map_err(too_deep)?;
     let quirks = kinds::of(&object.kind);
     quirks.strip(&mut body);

@@ -63,12 +63,20 @@ impl Shape {
     }
 
     /// Adds what we manage of `value`, which the sets call `step`.
-    fn add_child(&mut self, value: &Value, path: Path, step: &str, ours: &Value, others: &[&Value]) {
+    fn add_child(
+        &mut self,
+        value: &Value,
+        path: Path,
+        step: &str,
+        ours: &Value,
+        others: &[&Value],
+    ) {
         let Some((ours, steps)) = ours.get(step).and_then(|it| Some((it, it.as_object()?))) else {
             return;
         };
         let has_steps = |set: &&Value| set.as_object().is_some_and(|steps| !steps.is_empty());
-        let others: Vec<_> = others.iter().filter_map(|it| it.get(step)).filter(has_steps).collect();
+        let others: Vec<_> =
+            others.iter().filter_map(|it| it.get(step)).filter(has_steps).collect();
         match value {
             // A set that ends here manages the value whole, unless another reaches into it:
             // then it is not atomic, and we have lost all that was in it.

@@ -88,10 +88,12 @@ impl OwnerReference {
 impl ManagedFields {
     /// Without a status subresource, a controller is a manager that writes only the status.
     fn writes_status(&self) -> bool {
-        let Some(fields) = self.fields_v1.as_deref().filter(|it| it.get().contains("f:status")) else {
+        let Some(fields) = self.fields_v1.as_deref().filter(|it| it.get().contains("f:status"))
+        else {
             return false;
         };
-        let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(fields.get()).unwrap_or_default();
+        let fields: BTreeMap<&str, &RawValue> =
+            serde_json::from_str(fields.get()).unwrap_or_default();
         let beside = |key: &&str| !matches!(*key, "f:status" | "f:metadata");
         fields.contains_key("f:status") && !fields.keys().any(beside)
     }
@@ -115,7 +117,9 @@ impl Source {
         if kinds::of(kind).local_names.iter().any(is_local)
             || installation.recognise(kind, name, labels, annotations).is_some()
             || (kind.is_secret()
-                && kinds::opens_a_cluster(secret_type.unwrap_or(""), |key| labels.contains_key(key)))
+                && kinds::opens_a_cluster(secret_type.unwrap_or(""), |key| {
+                    labels.contains_key(key)
+                }))
         {
             return Ok(None);
         }
@@ -161,7 +165,8 @@ struct Portable<'a> {
 
 fn portable(all: &Labels) -> BTreeMap<&str, &str> {
     let travels = |(key, value): &(&str, &str)| {
-        *key == KEEP_NODE_PORTS || !(key.starts_with(marks::PREFIX) || kinds::is_tracking(key, value))
+        *key == KEEP_NODE_PORTS
+            || !(key.starts_with(marks::PREFIX) || kinds::is_tracking(key, value))
     };
     all.iter().map(|(key, value)| (key.as_str(), value.as_str())).filter(travels).collect()
 }

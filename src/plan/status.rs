@@ -153,7 +153,8 @@ fn plain(value: &Value, sums: &[&str]) -> Value {
         Value::Null => Map::new().into(),
         Value::Array(items) => items.iter().map(|item| plain(item, &[])).collect(),
         Value::Object(fields) => {
-            let says_nothing = |key: &str, value| is_blank(value) || (sums.contains(&key) && *value == 0);
+            let says_nothing =
+                |key: &str, value| is_blank(value) || (sums.contains(&key) && *value == 0);
             let fields = fields.iter().filter(|(key, value)| !says_nothing(key, value));
             fields.map(|(key, value)| (key.clone(), plain(value, &[]))).collect()
         }

@@ -28,7 +28,8 @@ const LANE_CAP: usize = 8;
 /// A reconciler whose copies are collected.
 pub trait Prover: Send + Sync + 'static {
     /// The source's plan, from live reads. `None` if it is too early to tell.
-    fn prove(&self, source: &ObjectRef) -> impl Future<Output = Result<Option<Plan>, Fault>> + Send;
+    fn prove(&self, source: &ObjectRef)
+    -> impl Future<Output = Result<Option<Plan>, Fault>> + Send;
 }
 
 pub struct Collector {
@@ -48,7 +49,13 @@ impl Collector {
         Self { queue: Queue::new("gc", LANE_CAP) }
     }
 
-    pub fn serve(&self, tasks: &Tasks, by: OwnerKind, prover: Arc<impl Prover>, delivery: Arc<Delivery>) {
+    pub fn serve(
+        &self,
+        tasks: &Tasks,
+        by: OwnerKind,
+        prover: Arc<impl Prover>,
+        delivery: Arc<Delivery>,
+    ) {
         self.queue.serve(tasks, move |source, change| {
             let (prover, delivery) = (prover.clone(), delivery.clone());
             async move { collect(&*prover, &delivery, &Origin { by, source }, &change).await }
@@ -69,7 +76,12 @@ impl Collector {
     }
 }
 
-async fn collect(prover: &impl Prover, delivery: &Delivery, origin: &Origin, change: &Change) -> Next {
+async fn collect(
+    prover: &impl Prover,
+    delivery: &Delivery,
+    origin: &Origin,
+    change: &Change,
+) -> Next {
     if !delivery.needs_proof(origin) {
         return Next::Done;
     }
@@ -91,7 +103,8 @@ pub struct Witness<'a> {
 impl<'a> Witness<'a> {
     pub fn call(cluster: &'a Cluster) -> Result<Self, Fault> {
         let Health::Up(client) = cluster.health() else {
-            let message = format!("its source cannot be checked while {} is not ready", cluster.name);
+            let message =
+                format!("its source cannot be checked while {} is not ready", cluster.name);
             return Err(Fault::new(Reason::ClusterNotReady, message));
         };
         Ok(Self { cluster, client })
@@ -123,6 +136,9 @@ impl<'a> Witness<'a> {
     pub fn fault(&self, error: &ApiError) -> Fault {
         self.cluster.notice(error);
         let Fault { reason, message } = error.fault();
-        Fault::new(reason, format!("its source cannot be checked in {}: {message}", self.cluster.name))
+        Fault::new(
+            reason,
+            format!("its source cannot be checked in {}: {message}", self.cluster.name),
+        )
     }
 }

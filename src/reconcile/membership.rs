@@ -198,7 +198,8 @@ fn credentials(
     name: &ObjectName,
     watch: &Watch<ClusterSecret>,
 ) -> Option<Result<Credentials, Fault>> {
-    let missing = |why| Some(Err(Fault::new(Reason::SecretMissing, format!("the Secret {name} {why}"))));
+    let missing =
+        |why| Some(Err(Fault::new(Reason::SecretMissing, format!("the Secret {name} {why}"))));
     match (watch.freshness(), watch.get(name)) {
         (_, Some(secret)) => Some(secret.credentials(&member.spec)),
         (Freshness::Synced, None) => missing("does not exist".into()),

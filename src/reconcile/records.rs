@@ -54,7 +54,12 @@ where
     }
 
     /// Applies `body`, which must hold the name and a precondition.
-    pub async fn apply(&self, client: &Client, name: &str, mut body: Value) -> Result<(), ApiError> {
+    pub async fn apply(
+        &self,
+        client: &Client,
+        name: &str,
+        mut body: Value,
+    ) -> Result<(), ApiError> {
         body["apiVersion"] = self.served.gvk.api_version().into();
         body["kind"] = self.served.gvk.kind.name().into();
         self.watch.put(&client.apply(&self.path(name), &body, false).await?);

@@ -186,7 +186,9 @@ impl Replicator {
     }
 
     fn on_source(&self, event: &Event<Source>) {
-        let Event::Object { object, old, new, via } = event else { return self.rewire.notify_one() };
+        let Event::Object { object, old, new, via } = event else {
+            return self.rewire.notify_one();
+        };
         if *via == Via::List {
             return;
         }
@@ -195,16 +197,24 @@ impl Replicator {
         // The server selects by labels, so only these can change whether the namespace is needed.
         let [old, new] = [old, new].map(|source| source.map(|source| &source.controller));
         if old != new && object.name.is_namespaced() {
-            self.enqueue(&ObjectRef::namespace(&object.cluster, &object.name.namespace), cause.clone());
+            self.enqueue(
+                &ObjectRef::namespace(&object.cluster, &object.name.namespace),
+                cause.clone(),
+            );
         }
         self.enqueue(object, cause);
     }
 
     fn on_namespace(&self, event: &Event<LiveNamespace>) {
-        let Event::Object { object, old, new, via } = event else { return self.rewire.notify_one() };
+        let Event::Object { object, old, new, via } = event else {
+            return self.rewire.notify_one();
+        };
         let [old, new] = [old, new].map(|namespace| namespace.map(|namespace| &namespace.labels));
-        let Some(wiring) = self.wiring().filter(|_| old != new && *via != Via::List) else { return };
-        if let Some(feeds) = wiring.feeds.get(&object.cluster).filter(|it| it.namespaces.is_some()) {
+        let Some(wiring) = self.wiring().filter(|_| old != new && *via != Via::List) else {
+            return;
+        };
+        if let Some(feeds) = wiring.feeds.get(&object.cluster).filter(|it| it.namespaces.is_some())
+        {
             let mut sources = feeds.objects(Some(&object.name.name), |_| true);
             sources.push((*object).clone());
             self.resync(sources, &self.backlog.ticket());
@@ -215,7 +225,8 @@ impl Replicator {
         let started = SystemTime::now();
         let wiring = self.wiring.read();
         let Some(wiring) = wiring.as_deref() else { return };
-        let Some(draft) = planner::plan(&wiring.routes, wiring.inputs(&source.cluster), source) else {
+        let Some(draft) = planner::plan(&wiring.routes, wiring.inputs(&source.cluster), source)
+        else {
             return self.record(source, Tallies::new(), &BTreeSet::new());
         };
         let change = Change::planned(cause, source, started);

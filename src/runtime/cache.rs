@@ -246,7 +246,10 @@ impl<T> Cache<T> {
         let mut changes = Vec::new();
         for (name, new) in &state.objects {
             let old = before.remove(name);
-            if old.as_ref().is_none_or(|old| old.version.0.is_none() || old.version.0 != new.version.0) {
+            if old
+                .as_ref()
+                .is_none_or(|old| old.version.0.is_none() || old.version.0 != new.version.0)
+            {
                 changes.push((name.clone(), old.map(|old| old.object), Some(new.object.clone())));
             }
         }

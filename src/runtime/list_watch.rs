@@ -134,7 +134,8 @@ impl<T> ListWatch<T> {
     }
 
     async fn list_and_watch(&mut self, client: &Client) -> Result<(), ApiError> {
-        let served = client.discover(&self.selection.kind, self.selection.version.as_deref()).await?;
+        let served =
+            client.discover(&self.selection.kind, self.selection.version.as_deref()).await?;
         let from = match self.resume.clone() {
             Some(version) => version,
             None => self.list(client, &served).await?,

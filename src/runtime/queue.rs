@@ -291,7 +291,9 @@ impl<K: Key, N: Note> State<K, N> {
         while let Some(name) = self.turns.pop_front() {
             let Some(lane) = self.lanes.get_mut(&name) else { continue };
             lane.has_turn = false;
-            while let Some((key, ticket)) = lane.lines.iter_mut().rev().find_map(VecDeque::pop_front) {
+            while let Some((key, ticket)) =
+                lane.lines.iter_mut().rev().find_map(VecDeque::pop_front)
+            {
                 let Some(entry) = self.entries.get_mut(&key) else { continue };
                 if let Some(waiting) = entry.waiting.take_if(|it| it.ticket == ticket) {
                     entry.run = Run::Running;

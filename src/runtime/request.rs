@@ -38,7 +38,9 @@ impl Key for Request {
 
     fn lane(&self) -> ClusterName {
         match self {
-            Self::Object(ObjectRef { cluster, .. }) | Self::Namespace(cluster, _) => cluster.clone(),
+            Self::Object(ObjectRef { cluster, .. }) | Self::Namespace(cluster, _) => {
+                cluster.clone()
+            }
         }
     }
 }

@@ -16,7 +16,10 @@ use super::{
     list_watch::ListWatch,
 };
 use crate::{
-    api::{condition::{Fault, Reason}, id::{ClusterName, Gvk, Kind}},
+    api::{
+        condition::{Fault, Reason},
+        id::{ClusterName, Gvk, Kind},
+    },
     cluster::{Client, Cluster, Health, client::Detail},
 };
 
@@ -77,7 +80,9 @@ impl<T> Watch<T> {
     /// The cluster's client, if the cluster is up and the cache is synced.
     pub fn readiness(&self) -> Result<Client, Unready> {
         match (self.cluster.health(), self.freshness()) {
-            (Health::Down(fault), _) => Err(Unready::Failed(Fault::new(Reason::ClusterNotReady, fault))),
+            (Health::Down(fault), _) => {
+                Err(Unready::Failed(Fault::new(Reason::ClusterNotReady, fault)))
+            }
             (Health::Connecting, _) | (_, Freshness::Pending) => Err(Unready::Pending),
             (_, Freshness::Failed(fault)) => Err(Unready::Failed(fault)),
             (Health::Up(client), Freshness::Synced) => Ok(client),

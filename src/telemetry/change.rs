@@ -139,7 +139,9 @@ impl Change {
         if let Some(tracing) = tracing() {
             exported.call_once(|| {
                 let parent = Context::new().with_remote_span_context(root.clone());
-                for (name, start, end) in [("queue", &cause.seen, started), ("plan", started, ended)] {
+                for (name, start, end) in
+                    [("queue", &cause.seen, started), ("plan", started, ended)]
+                {
                     let child = span(name, source, *start);
                     tracing.tracer.build_with_context(child, &parent).end_with_timestamp(*end);
                 }

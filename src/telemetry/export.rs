@@ -53,15 +53,18 @@ pub fn start(unchanged: bool) -> anyhow::Result<()> {
         Some(other) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL is {other:?}: use http/protobuf or grpc"),
     };
     let exporter = exporter.context("cannot export traces: check the OTEL_* variables")?;
-    let provider =
-        SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource()).build();
+    let provider = SdkTracerProvider::builder()
+        .with_batch_exporter(exporter)
+        .with_resource(resource())
+        .build();
     TRACING.get_or_init(|| Tracing { tracer: provider.tracer("weir"), unchanged, provider });
     Ok(())
 }
 
 /// Sends the spans that are still buffered.
 pub fn flush() {
-    if let Some(Err(error)) = tracing().map(|it| it.provider.shutdown_with_timeout(FLUSH_DEADLINE)) {
+    if let Some(Err(error)) = tracing().map(|it| it.provider.shutdown_with_timeout(FLUSH_DEADLINE))
+    {
         tracing::warn!(%error, "the last spans were not exported");
     }
 }

@@ -22,7 +22,8 @@ impl ClientSpan {
         }
         let (method, uri) = (request.method().to_string(), request.uri());
         let host = uri.host().unwrap_or_default();
-        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
+        let port =
+            uri.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
         let url = uri.to_string();
         let url = match uri.authority().and_then(|it| it.as_str().rsplit_once('@')) {
             Some((user, _)) => url.replacen(user, "REDACTED:REDACTED", 1),

@@ -2,9 +2,9 @@
 
 use std::io::{IsTerminal, stderr};
 
-use anyhow::Context;
+use tracing::Level;
 use tracing_subscriber::{
-    EnvFilter, Layer, filter::filter_fn, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+    Layer, filter::filter_fn, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -13,9 +13,7 @@ pub enum Format {
     Json,
 }
 
-/// Starts logging. `filter` has the syntax of `RUST_LOG`.
-pub fn start(format: Format, filter: &str) -> anyhow::Result<()> {
-    let filter = EnvFilter::try_new(filter).context("--log-level is not a valid filter")?;
+pub fn start(format: Format, least: Level) -> anyhow::Result<()> {
     let lines = fmt::layer().with_writer(stderr).with_target(false);
     let lines = match format {
         Format::Json => lines.json().flatten_event(true).boxed(),
@@ -25,9 +23,10 @@ pub fn start(format: Format, filter: &str) -> anyhow::Result<()> {
         }
     };
     // Libraries log headers and bodies at their lower levels, so those stay off whatever is asked.
-    let safe = filter_fn(|event| {
-        event.target().starts_with("weir") || *event.level() <= tracing::Level::WARN
+    let safe = filter_fn(move |event| {
+        let is_ours = event.target().starts_with("weir");
+        *event.level() <= if is_ours { least } else { least.min(Level::WARN) }
     });
-    tracing_subscriber::registry().with(filter).with(safe).with(lines).try_init()?;
+    tracing_subscriber::registry().with(safe).with(lines).try_init()?;
     Ok(())
 }

@@ -144,9 +144,8 @@ fn worst(parts: &[Part]) -> Value {
         _ => Severity::Unknown,
     };
     // Among equals the latest wins, and then the first edge.
-    let winner = parts.iter().rev().max_by_key(|(_, it)| {
-        (severity(it), !it.is_null(), it[SINCE].as_str())
-    });
+    let winner =
+        parts.iter().rev().max_by_key(|(_, it)| (severity(it), !it.is_null(), it[SINCE].as_str()));
     let Some((edge, condition)) = winner else { return Value::Null };
     if condition.is_null() {
         return not_reported(any, &format!("{edge}: no status has been reported"));

@@ -17,7 +17,8 @@ fn condition(kind: &str, status: &str, observed: i64) -> Value {
 fn merged<const N: usize>(kind: &str, held: &Value, reports: [Option<Report>; N]) -> Option<Value> {
     let clusters = ["edge-1", "edge-2"].map(|name| ClusterName::new(name).unwrap());
     let renames = &vec![("acme-shop-123".into(), "shop".into())];
-    let edges = clusters.iter().zip(reports).map(|(cluster, report)| Edge { cluster, renames, report });
+    let edges =
+        clusters.iter().zip(reports).map(|(cluster, report)| Edge { cluster, renames, report });
     let held = Held {
         kind: &Kind::parse(kind),
         status: held,
@@ -30,17 +31,19 @@ fn merged<const N: usize>(kind: &str, held: &Value, reports: [Option<Report>; N]
 
 #[test]
 fn one_edge_gives_its_status_with_generations_and_names_translated() {
-    let status = |observed, namespace| {
-        json!({OBSERVED: observed, "in": namespace, CONDITIONS: [condition("Ready", "False", observed)]})
-    };
+    let status = |observed, namespace| json!({OBSERVED: observed, "in": namespace, CONDITIONS: [condition("Ready", "False", observed)]});
     let wanted = merged("Thing.test", &Value::Null, [current(status(1, "acme-shop-123"))]);
     assert_eq!(wanted, Some(status(6, "shop")));
-    assert_eq!(merged("Thing.test", &status(6, "shop"), [current(status(1, "acme-shop-123"))]), None);
+    assert_eq!(
+        merged("Thing.test", &status(6, "shop"), [current(status(1, "acme-shop-123"))]),
+        None
+    );
 }
 
 #[test]
 fn a_generation_is_observed_only_once_every_edge_has_observed_the_newest_copy() {
-    let status = |observed| json!({OBSERVED: observed, CONDITIONS: [condition("Ready", "True", observed)]});
+    let status =
+        |observed| json!({OBSERVED: observed, CONDITIONS: [condition("Ready", "True", observed)]});
     let old_copy = Some(Report { status: status(1), generation: Some(1), current: false });
     let unobserved = Some(Report { status: status(1), generation: Some(2), current: true });
     for behind in [old_copy, unobserved, current(json!({})), None] {
@@ -72,21 +75,25 @@ fn counts_are_summed_addresses_joined_and_other_fields_kept_if_agreed() {
 fn the_worst_condition_wins_and_names_its_edge() {
     let first = [condition("Ready", "True", 1), condition("Stalled", "True", 1)];
     let second = [condition("Ready", "False", 1), condition("Degraded", "False", 1)];
-    let reports = [first, second].map(|all| current(json!({"parents": [{"name": "p", CONDITIONS: all}]})));
+    let reports =
+        [first, second].map(|all| current(json!({"parents": [{"name": "p", CONDITIONS: all}]})));
     let wanted = merged("Thing.test", &Value::Null, reports).unwrap();
     let conditions = wanted["parents"][0][CONDITIONS].as_array().unwrap();
-    let seen: Vec<_> = conditions.iter().map(|it| [&it["type"], &it["status"], &it["message"]]).collect();
+    let seen: Vec<_> =
+        conditions.iter().map(|it| [&it["type"], &it["status"], &it["message"]]).collect();
     assert_eq!(
         seen,
-        [["Ready", "False", "edge-2: m"], ["Stalled", "True", "edge-1: m"], ["Degraded", "False", "m"]]
+        [
+            ["Ready", "False", "edge-2: m"],
+            ["Stalled", "True", "edge-1: m"],
+            ["Degraded", "False", "m"]
+        ]
     );
 }
 
 #[test]
 fn a_silent_edge_is_not_passed_off_as_well_and_is_reported_once() {
-    let well = |observed| {
-        json!({"readyReplicas": 2, "ok": true, CONDITIONS: [condition("Available", "True", observed)]})
-    };
+    let well = |observed| json!({"readyReplicas": 2, "ok": true, CONDITIONS: [condition("Available", "True", observed)]});
     for (reporting, ready) in [(true, 2), (false, 0)] {
         let reports = || [current(well(1)).filter(|_| reporting), None];
         let wanted = merged("Deployment.apps", &well(5), reports()).unwrap();

@@ -45,11 +45,15 @@ pub fn decide(
     let Some(id) = pinned.or(found.map(|found| &found.id)) else { return Admission::Undecided };
     let barred = |reason, message: String| Admission::Barred(Fault::new(reason, message));
     let is_rival = |other: &&Arc<MemberCluster>| {
-        other.pinned_id() == Some(id) && (pinned.is_none() || seniority(&***other) < seniority(member))
+        other.pinned_id() == Some(id)
+            && (pinned.is_none() || seniority(&***other) < seniority(member))
     };
     if member.name_any() == ClusterName::hub().as_str() {
         if id != hub {
-            return barred(Reason::IdentityChanged, format!("the hub is {hub}, but {id} is pinned"));
+            return barred(
+                Reason::IdentityChanged,
+                format!("the hub is {hub}, but {id} is pinned"),
+            );
         }
     } else if id == hub {
         let hint = "to write copies to it, give the MemberCluster hub the role Downstream";

@@ -102,7 +102,12 @@ fn wanted(
 }
 
 /// A Secret has no status, so it gets an Event. That is named by its content, and made once.
-async fn complain(client: &Client, secret: &ObjectName, uid: &str, cause: &str) -> Result<(), ApiError> {
+async fn complain(
+    client: &Client,
+    secret: &ObjectName,
+    uid: &str,
+    cause: &str,
+) -> Result<(), ApiError> {
     let name = format!("weir.{}", names::hash(format!("{uid}/{cause}").as_bytes(), 12));
     let path = Served::of::<Event>().object(&ObjectName::new(&secret.namespace, &name));
     match client.get(&path).await {
@@ -157,7 +162,10 @@ mod tests {
     fn a_secret_that_cannot_register_says_why() {
         let both = || json!({REGISTER_LABEL: "both"});
         let other = apply("b", both(), None).unwrap().unwrap();
-        assert_eq!(apply("a", json!({REGISTER_LABEL: "edge"}), None), Err(Refusal::Role("edge".into())));
+        assert_eq!(
+            apply("a", json!({REGISTER_LABEL: "edge"}), None),
+            Err(Refusal::Role("edge".into()))
+        );
         assert_eq!(apply("a.b", both(), None), Err(Refusal::Name));
         assert_eq!(apply("hub", both(), None), Err(Refusal::Hub));
         assert_eq!(apply("a", both(), Some(&other)), Err(Refusal::Taken));

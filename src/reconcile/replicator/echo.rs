@@ -20,24 +20,36 @@ pub fn lead<'a>(draft: &'a Draft, report: &Report) -> Option<&'a Claim> {
     let lead = draft.claims.iter().find(|claim| returns_status(claim))?;
     let any_status = lead.source.status.is_some()
         || copies().any(|copy| matches!(copy, Known::Present(copy) if copy.status.is_some()));
-    let unsure = draft.pending || report.holds_copies || copies().any(|copy| matches!(copy, Known::Pending));
+    let unsure =
+        draft.pending || report.holds_copies || copies().any(|copy| matches!(copy, Known::Pending));
     (any_status && !unsure).then_some(lead)
 }
 
 /// The status to write, or `None` if the source already has it.
-pub fn status(lead: &Claim, draft: &Draft, report: &Report, has_subresource: bool, now: Timestamp) -> Option<Value> {
+pub fn status(
+    lead: &Claim,
+    draft: &Draft,
+    report: &Report,
+    has_subresource: bool,
+    now: Timestamp,
+) -> Option<Value> {
     let mut edges = Vec::new();
-    for claim in draft.claims.iter().filter(|claim| claim.gvk == lead.gvk && returns_status(claim)) {
+    for claim in draft.claims.iter().filter(|claim| claim.gvk == lead.gvk && returns_status(claim))
+    {
         let renames = &claim.renames;
         let copies = draft.plan.wanted.iter().zip(&report.wanted);
-        for ((cluster, wanted), (outcome, copy)) in copies.filter(|((_, it), _)| it.marks.from.owner == claim.owner) {
+        for ((cluster, wanted), (outcome, copy)) in
+            copies.filter(|((_, it), _)| it.marks.from.owner == claim.owner)
+        {
             let report = match copy {
                 // Another tenant's copy may have the name.
-                Known::Present(copy) if copy.marks.from.same_source(&wanted.marks.from) => Some(status::Report {
-                    status: parse(copy.status.as_deref()),
-                    generation: copy.generation,
-                    current: *outcome == Outcome::Synced,
-                }),
+                Known::Present(copy) if copy.marks.from.same_source(&wanted.marks.from) => {
+                    Some(status::Report {
+                        status: parse(copy.status.as_deref()),
+                        generation: copy.generation,
+                        current: *outcome == Outcome::Synced,
+                    })
+                }
                 _ => None,
             };
             edges.push(Edge { cluster, renames, report });

@@ -28,7 +28,11 @@ impl Feeds {
     }
 
     /// The cached sources of the watches that pass `test`, in one namespace or in all.
-    pub fn objects(&self, namespace: Option<&str>, test: impl Fn(&Selection) -> bool) -> Vec<ObjectRef> {
+    pub fn objects(
+        &self,
+        namespace: Option<&str>,
+        test: impl Fn(&Selection) -> bool,
+    ) -> Vec<ObjectRef> {
         let mut objects = Vec::new();
         for (Selection { kind, .. }, watch) in self.sources.iter().filter(|(it, _)| test(it)) {
             let names = watch.names(namespace);

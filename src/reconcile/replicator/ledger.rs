@@ -64,9 +64,12 @@ pub fn tally(source: &ObjectRef, draft: &Draft, report: &Report) -> Tallies {
                 Miss::Unmet => {}
                 Miss::Refused(fault) => tally.note(Problem::of_source(source, source, fault)),
                 Miss::Overlap(older) => {
-                    let fault = Fault::new(Reason::Overlap, format!("the older {older} has this copy"));
+                    let fault =
+                        Fault::new(Reason::Overlap, format!("the older {older} has this copy"));
                     let mut place = ObjectRef { cluster: edge.clone(), ..source.clone() };
-                    if let Some((renamed, _)) = claim.renames.first().filter(|_| place.name.is_namespaced()) {
+                    if let Some((renamed, _)) =
+                        claim.renames.first().filter(|_| place.name.is_namespaced())
+                    {
                         place.name.namespace = renamed.clone();
                     }
                     tally.note(Problem::of_source(source, &place, &fault));
@@ -105,10 +108,18 @@ pub struct Ledger(HashMap<Owner, HashMap<ObjectRef, Tally>>);
 impl Ledger {
     /// Replaces the source's tallies, but for those of `held` owners that have no new one.
     /// Returns the owners whose sums may have changed.
-    pub fn record(&mut self, source: &ObjectRef, tallies: Tallies, held: &BTreeSet<Owner>) -> Vec<Owner> {
+    pub fn record(
+        &mut self,
+        source: &ObjectRef,
+        tallies: Tallies,
+        held: &BTreeSet<Owner>,
+    ) -> Vec<Owner> {
         let mut changed = Vec::new();
         self.0.retain(|owner, account| {
-            if !tallies.contains_key(owner) && !held.contains(owner) && account.remove(source).is_some() {
+            if !tallies.contains_key(owner)
+                && !held.contains(owner)
+                && account.remove(source).is_some()
+            {
                 changed.push(owner.clone());
             }
             !account.is_empty()

@@ -1,6 +1,9 @@
 //! Which copies a source should have. Pure: all that it knows comes from [`Routes`] and [`Inputs`].
 
-use std::{collections::{HashMap, hash_map::Entry}, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use serde_json::json;
 
@@ -114,7 +117,9 @@ impl<'a> Planner<'a> {
         let (mut renames, mut missed) = (Renames::new(), Vec::new());
         let edges = self.edges(route.edges.pinned.iter());
         match rendered {
-            Err(fault) => missed.extend(edges.map(|edge| (edge.clone(), Miss::Refused(fault.clone())))),
+            Err(fault) => {
+                missed.extend(edges.map(|edge| (edge.clone(), Miss::Refused(fault.clone()))))
+            }
             Ok(mut rendered) => {
                 renames = std::mem::take(&mut rendered.renames);
                 let isolated = mode == NamespaceMode::Isolated;
@@ -176,9 +181,12 @@ impl<'a> Planner<'a> {
         let kind = &pick.gvk.kind;
         let is_mirrored = |kind: &Kind| rule.picks_of(kind).next().is_some();
         let is_remade = |controller| kinds::is_remade(kind, controller, &is_mirrored);
-        let opens_a_member =
-            kind.is_secret() && self.object.cluster.is_hub() && self.routes.credentials.contains(name);
-        pick.selects(name, source) && !opens_a_member && !source.controller.as_ref().is_some_and(is_remade)
+        let opens_a_member = kind.is_secret()
+            && self.object.cluster.is_hub()
+            && self.routes.credentials.contains(name);
+        pick.selects(name, source)
+            && !opens_a_member
+            && !source.controller.as_ref().is_some_and(is_remade)
     }
 
     /// What `find` finds, if the rule selects the object's namespace.
@@ -193,7 +201,9 @@ impl<'a> Planner<'a> {
         find().and_then(|found| match self.inputs.namespace(namespace) {
             // An object is there, so the watch on namespaces is behind.
             Known::Absent => Known::Pending,
-            known => known.and_then(|it| rule.namespaces.matches(namespace, &it.labels).then_some(found).into()),
+            known => known.and_then(|it| {
+                rule.namespaces.matches(namespace, &it.labels).then_some(found).into()
+            }),
         })
     }
 
@@ -233,7 +243,14 @@ impl<'a> Planner<'a> {
         edges.filter(move |edge| *edge != upstream)
     }
 
-    fn seal(&self, route: &Route, rule: &Rule, copy: Rendered, gvk: Gvk, tenancy: Tenancy) -> Arc<Wanted> {
+    fn seal(
+        &self,
+        route: &Route,
+        rule: &Rule,
+        copy: Rendered,
+        gvk: Gvk,
+        tenancy: Tenancy,
+    ) -> Arc<Wanted> {
         let Rendered { name, mut body, .. } = copy;
         if gvk.kind.is_namespace() {
             let labels = &mut body["metadata"]["labels"];
@@ -253,7 +270,12 @@ impl<'a> Planner<'a> {
     }
 
     /// Fails with the older Mirror that has the place.
-    fn want(&mut self, route: &'a Route, edge: &ClusterName, wanted: &Arc<Wanted>) -> Result<(), &'a Owner> {
+    fn want(
+        &mut self,
+        route: &'a Route,
+        edge: &ClusterName,
+        wanted: &Arc<Wanted>,
+    ) -> Result<(), &'a Owner> {
         match self.taken.entry(wanted.on(edge)) {
             Entry::Occupied(older) => return Err(older.get()),
             Entry::Vacant(place) => place.insert(&route.owner),

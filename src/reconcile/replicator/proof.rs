@@ -17,10 +17,7 @@ use crate::{
     delivery::LiveNamespace,
     plan::{Known, Plan, source::Source},
     reconcile::gc::{Prover, Witness},
-    runtime::{
-        cache::Raw,
-        watch::Selection,
-    },
+    runtime::{cache::Raw, watch::Selection},
 };
 
 /// What live reads showed, over the caches for whatever was not read.
@@ -54,7 +51,8 @@ impl Prover for Replicator {
         let Some(wiring) = self.wiring() else { return Ok(None) };
         // A Mirror that is about to start may take the copy over.
         let starting = wiring.routes.all.iter().any(|route| route.standing == Standing::Recording);
-        let is_current = self.hub.mirrors.watch.readiness().and(self.hub.members.watch.readiness()).is_ok();
+        let is_current =
+            self.hub.mirrors.watch.readiness().and(self.hub.members.watch.readiness()).is_ok();
         if starting || !is_current {
             return Ok(None);
         }
@@ -73,19 +71,26 @@ impl Replicator {
     /// any version of the kind serves.
     async fn read(&self, feeds: &Feeds, source: &ObjectRef) -> Result<Read, Fault> {
         let mut read = Read::default();
-        let selection = feeds.sources.keys().find(|it| it.kind == source.kind && it.covers(&source.name.namespace));
+        let selection = feeds
+            .sources
+            .keys()
+            .find(|it| it.kind == source.kind && it.covers(&source.name.namespace));
         let Some(Selection { kind, version, .. }) = selection else { return Ok(read) };
         let installation = &self.hub.installation;
         let witness = Witness::call(&feeds.cluster)?;
-        let decode = |raw: Raw<Source>| Source::decode(raw.json, &source.kind, raw.name, installation);
+        let decode =
+            |raw: Raw<Source>| Source::decode(raw.json, &source.kind, raw.name, installation);
         read.source = match witness.read(kind, version.as_deref(), &source.name, decode).await {
             // The Mirrors that select the kind are held by their watches. It is nothing to the others.
             Err(ApiError::NotServed(_)) => None,
             found => Some(found.map_err(|error| witness.fault(&error))?),
         };
         if let (Some(home), Some(_)) = (source.home(), &feeds.namespaces) {
-            let decode = |raw: Raw<LiveNamespace>| LiveNamespace::decode(&raw, installation).map(Some);
-            let found = witness.read(&Kind::namespace(), Some("v1"), &ObjectName::global(home), decode).await;
+            let decode =
+                |raw: Raw<LiveNamespace>| LiveNamespace::decode(&raw, installation).map(Some);
+            let found = witness
+                .read(&Kind::namespace(), Some("v1"), &ObjectName::global(home), decode)
+                .await;
             read.namespace = Some(found.map_err(|error| witness.fault(&error))?);
         }
         witness.identify().await?;

@@ -54,7 +54,12 @@ impl Replicator {
         if !hub.mirrors.watch.has_listed() || !hub.members.watch.has_listed() {
             return None;
         }
-        let routes = Routes::resolve(&hub.installation, &hub.namespace, hub.mirrors.all(), &hub.members.all());
+        let routes = Routes::resolve(
+            &hub.installation,
+            &hub.namespace,
+            hub.mirrors.all(),
+            &hub.members.all(),
+        );
         if routes.id(&ClusterName::hub()) != Some(&hub.installation.hub) {
             return None;
         }
@@ -66,7 +71,9 @@ impl Replicator {
 
     /// Plans `sources` again, their namespaces first.
     pub(super) fn resync(&self, sources: Vec<ObjectRef>, ticket: &Ticket) {
-        let home = |source: &ObjectRef| Some(Request::Namespace(source.cluster.clone(), source.home()?.clone()));
+        let home = |source: &ObjectRef| {
+            Some(Request::Namespace(source.cluster.clone(), source.home()?.clone()))
+        };
         let namespaces: HashSet<_> = sources.iter().filter_map(home).collect();
         let objects = sources.into_iter().filter(|source| !source.kind.is_namespace());
         for request in namespaces.into_iter().chain(objects.map(Request::of)) {

@@ -88,13 +88,17 @@ impl Routes {
             .filter_map(|member| Some((ClusterName::new(&member.name_any())?, &**member)))
             .collect();
         mirrors.sort_by_cached_key(|mirror| api::seniority(&**mirror));
-        let all: Vec<_> = mirrors.into_iter().map(|mirror| Route::resolve(mirror, &members)).collect();
+        let all: Vec<_> =
+            mirrors.into_iter().map(|mirror| Route::resolve(mirror, &members)).collect();
         Self {
             installation: installation.clone(),
             own_namespace: own_namespace.into(),
             owners: Arc::new(all.iter().map(|route| route.owner.clone()).collect()),
             all,
-            members: members.into_iter().map(|(name, it)| (name, it.pinned_id().cloned())).collect(),
+            members: members
+                .into_iter()
+                .map(|(name, it)| (name, it.pinned_id().cloned()))
+                .collect(),
             credentials,
         }
     }
@@ -111,7 +115,8 @@ impl Routes {
 impl Route {
     fn resolve(mirror: Arc<Mirror>, members: &[(ClusterName, &MemberCluster)]) -> Self {
         let rule = (!api::is_deleting(&*mirror)).then(|| Rule::of(&mirror.spec));
-        let recorded = mirror.status.as_ref().map(|it| Reach::from(&it.footprint)).unwrap_or_default();
+        let recorded =
+            mirror.status.as_ref().map(|it| Reach::from(&it.footprint)).unwrap_or_default();
         let (mut upstreams, mut edges, mut needed) = <(Matched, Matched, Reach)>::default();
         if let Some(Ok(rule)) = &rule {
             upstreams = Matched::among(members, Role::Upstream, &rule.upstreams);
@@ -148,7 +153,13 @@ impl Route {
 pub fn routes_alike(a: &Mirror, b: &Mirror) -> bool {
     let [a, b] = [a, b].map(|it| {
         let footprint = it.status.as_ref().map(|status| &status.footprint);
-        (&it.metadata.uid, it.metadata.generation, api::is_deleting(it), api::is_held(it), footprint)
+        (
+            &it.metadata.uid,
+            it.metadata.generation,
+            api::is_deleting(it),
+            api::is_held(it),
+            footprint,
+        )
     });
     a == b
 }
@@ -163,7 +174,9 @@ impl Matched {
             match (member.pinned_id(), member.ready()) {
                 (Some(_), _) => drop(matched.pinned.insert(name.clone())),
                 (None, Some(ready)) => {
-                    matched.unmet.insert(name.clone(), format!("{}: {}", ready.reason, ready.message));
+                    matched
+                        .unmet
+                        .insert(name.clone(), format!("{}: {}", ready.reason, ready.message));
                 }
                 (None, None) => matched.joining = true,
             }

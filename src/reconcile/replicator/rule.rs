@@ -83,7 +83,10 @@ impl Pick {
         let Resource { api_version, kind, selector, names } = resource;
         let gvk = Gvk::parse(api_version, kind).ok_or_else(|| {
             let example = "such as apps/v1 and Deployment";
-            invalid(&field(""), format!("{api_version:?} and {kind:?} are no apiVersion and kind, {example}"))
+            invalid(
+                &field(""),
+                format!("{api_version:?} and {kind:?} are no apiVersion and kind, {example}"),
+            )
         })?;
         let selector = selector.clone().unwrap_or_default();
         selector.validate().map_err(|error| invalid(&field(".selector"), error))?;
@@ -111,9 +114,9 @@ impl Pick {
 
     /// The watch that would see an object of this name.
     pub fn selection_of(&self, name: &ObjectName) -> Option<&Selection> {
-        self.selections.iter().find(|it| {
-            (it.name.is_empty() || *it.name == *name.name) && it.covers(&name.namespace)
-        })
+        self.selections
+            .iter()
+            .find(|it| (it.name.is_empty() || *it.name == *name.name) && it.covers(&name.namespace))
     }
 
     pub fn selects(&self, name: &ObjectName, source: &Source) -> bool {

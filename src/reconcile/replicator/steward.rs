@@ -57,7 +57,12 @@ impl Replicator {
         next.unwrap_or_else(|error| setback(&key, &error))
     }
 
-    async fn tend_held(&self, client: &Client, mirror: &Mirror, route: &Route) -> Result<Next, ApiError> {
+    async fn tend_held(
+        &self,
+        client: &Client,
+        mirror: &Mirror,
+        route: &Route,
+    ) -> Result<Next, ApiError> {
         let mirrors = &self.hub.mirrors;
         if api::is_deleting(mirror) {
             // It is suspended, and so leaves its copies behind.
@@ -111,7 +116,8 @@ impl Replicator {
         let mut reach = route.needed.clone();
         for outlet in &ways.outlets {
             let (kind, edge) = (&outlet.kind, &outlet.cluster.name);
-            let is_needed = route.needed.kinds.contains(kind) && route.needed.clusters.contains(edge);
+            let is_needed =
+                route.needed.kinds.contains(kind) && route.needed.clusters.contains(edge);
             if !is_needed && !self.delivery.is_clear(&route.owner, outlet, counts) {
                 reach.kinds.insert(kind.clone());
                 reach.clusters.insert(edge.clone());
@@ -130,10 +136,16 @@ impl Replicator {
         };
         let since = *busy_since.entry(owner.clone()).or_insert_with(Instant::now);
         let old = mirror.status.as_ref().and_then(|status| find_ready(&status.conditions));
-        old.is_some_and(|old| old.observed_generation == new.observed_generation) && since.elapsed() < PATIENCE
+        old.is_some_and(|old| old.observed_generation == new.observed_generation)
+            && since.elapsed() < PATIENCE
     }
 
-    async fn report(&self, client: &Client, mirror: &Mirror, status: &MirrorStatus) -> Result<(), ApiError> {
+    async fn report(
+        &self,
+        client: &Client,
+        mirror: &Mirror,
+        status: &MirrorStatus,
+    ) -> Result<(), ApiError> {
         if mirror.status.as_ref() == Some(status) {
             return Ok(());
         }

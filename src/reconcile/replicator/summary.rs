@@ -26,7 +26,9 @@ pub struct Progress<'a> {
 pub fn held(mirror: &Mirror, route: &Route, now: Timestamp) -> MirrorStatus {
     let mut status = mirror.status.clone().unwrap_or_default();
     let (reason, message) = match &route.standing {
-        Standing::Suspended => (Reason::Suspended, "spec.suspend is true: the copies stay as they are"),
+        Standing::Suspended => {
+            (Reason::Suspended, "spec.suspend is true: the copies stay as they are")
+        }
         Standing::Invalid(fault) => (fault.reason, &*fault.message),
         _ => {
             status.footprint = route.recorded.and(&route.needed).footprint();
@@ -34,7 +36,13 @@ pub fn held(mirror: &Mirror, route: &Route, now: Timestamp) -> MirrorStatus {
         }
     };
     status.problems.clear();
-    status.conditions = vec![condition::ready(&status.conditions, reason, message, mirror.metadata.generation, now)];
+    status.conditions = vec![condition::ready(
+        &status.conditions,
+        reason,
+        message,
+        mirror.metadata.generation,
+        now,
+    )];
     status
 }
 
@@ -43,15 +51,22 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
     let Tally { sources, copies, synced, failed, pending, leaving, problems } = tally;
     let problems: Vec<_> = wide.iter().cloned().chain(problems).take(PROBLEM_LIMIT).collect();
     let no_clusters = |field, role| {
-        (Reason::NoClusters, format!("spec.{field}.clusters selects no cluster with the role {role}"))
+        (
+            Reason::NoClusters,
+            format!("spec.{field}.clusters selects no cluster with the role {role}"),
+        )
     };
     let (reason, message) = match problems.first() {
         first if route.standing == Standing::Deleting => {
             let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or_default();
             (Reason::Deleting, format!("{leaving} copies are left to delete{waits}"))
         }
-        Some(first) => (Reason::parse(&first.reason).unwrap_or(Reason::Rejected), first.to_string()),
-        None if leaving > 0 => (Reason::Progressing, format!("{leaving} copies are left to delete")),
+        Some(first) => {
+            (Reason::parse(&first.reason).unwrap_or(Reason::Rejected), first.to_string())
+        }
+        None if leaving > 0 => {
+            (Reason::Progressing, format!("{leaving} copies are left to delete"))
+        }
         None if route.upstreams.is_empty() => no_clusters("from", "Upstream"),
         None if route.edges.is_empty() => no_clusters("to", "Downstream"),
         None => {
@@ -62,5 +77,13 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
     };
     let old = mirror.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let conditions = vec![condition::ready(old, reason, &message, mirror.metadata.generation, now)];
-    MirrorStatus { sources, copies, synced, failed, problems, footprint: reach.footprint(), conditions }
+    MirrorStatus {
+        sources,
+        copies,
+        synced,
+        failed,
+        problems,
+        footprint: reach.footprint(),
+        conditions,
+    }
 }

@@ -59,10 +59,17 @@ pub struct Outdated {
 }
 
 impl Wiring {
-    pub fn open(routes: Routes, clusters: Clusters, sources: &Watches<Source>, delivery: &Delivery) -> Self {
+    pub fn open(
+        routes: Routes,
+        clusters: Clusters,
+        sources: &Watches<Source>,
+        delivery: &Delivery,
+    ) -> Self {
         let (feeds, stamps) = <_>::default();
-        let mut opener = Opener { routes: &routes, clusters: &clusters, sources, delivery, feeds, stamps };
-        let ways = routes.all.iter().map(|route| (route.owner.clone(), opener.open(route))).collect();
+        let mut opener =
+            Opener { routes: &routes, clusters: &clusters, sources, delivery, feeds, stamps };
+        let ways =
+            routes.all.iter().map(|route| (route.owner.clone(), opener.open(route))).collect();
         let Opener { feeds, stamps, .. } = opener;
         Self { routes, clusters, feeds, ways, stamps }
     }
@@ -76,11 +83,15 @@ impl Wiring {
         for (this, other) in [(Some(self), old), (old, Some(self))] {
             let Some(this) = this else { continue };
             for (key, stamp) in &this.stamps {
-                if other.and_then(|it| it.stamps.get(key)).map(Hasher::finish) != Some(stamp.finish()) {
+                if other.and_then(|it| it.stamps.get(key)).map(Hasher::finish)
+                    != Some(stamp.finish())
+                {
                     outdated.scopes.insert(key.1.clone());
                 }
             }
-            let changed = |name: &&ClusterName| other.and_then(|it| it.routes.id(name)) != this.routes.id(name);
+            let changed = |name: &&ClusterName| {
+                other.and_then(|it| it.routes.id(name)) != this.routes.id(name)
+            };
             outdated.upstreams.extend(this.routes.members.keys().filter(changed).cloned());
         }
         outdated
@@ -94,7 +105,9 @@ impl Outdated {
 
     pub fn covers(&self, upstream: &ClusterName, kind: &Kind) -> bool {
         self.upstreams.contains(upstream)
-            || [None, Some(upstream.clone())].into_iter().any(|it| self.scopes.contains(&(it, kind.clone())))
+            || [None, Some(upstream.clone())]
+                .into_iter()
+                .any(|it| self.scopes.contains(&(it, kind.clone())))
     }
 }
 
@@ -115,7 +128,10 @@ impl Opener<'_> {
         for matched in [&route.upstreams, &route.edges] {
             ways.pending |= matched.joining;
             for (cluster, cause) in &matched.unmet {
-                ways.note(cluster, Some(Unready::Failed(Fault::new(Reason::ClusterNotReady, cause))));
+                ways.note(
+                    cluster,
+                    Some(Unready::Failed(Fault::new(Reason::ClusterNotReady, cause))),
+                );
             }
         }
         let reach = route.recorded.and(&route.needed);
@@ -145,10 +161,12 @@ impl Opener<'_> {
         } else if versions.is_empty() {
             versions.insert(None);
         }
-        let is_needed = route.needed.kinds.contains(kind) && route.needed.clusters.contains(&edge.name);
+        let is_needed =
+            route.needed.kinds.contains(kind) && route.needed.clusters.contains(&edge.name);
         // An edge that lacks a kind has no old copies of it.
         let matters = |unready: &Unready| {
-            is_needed || !matches!(unready, Unready::Failed(it) if it.reason == Reason::KindNotServed)
+            is_needed
+                || !matches!(unready, Unready::Failed(it) if it.reason == Reason::KindNotServed)
         };
         for version in versions {
             let outlet = self.delivery.open(edge, kind, version);
@@ -171,7 +189,8 @@ impl Opener<'_> {
             let watch = self.sources.start(upstream, selection.clone());
             ways.note(name, watch.readiness().err());
             let kind = &selection.kind;
-            let credentials = (kind.is_secret() && name.is_hub()).then_some(&self.routes.credentials);
+            let credentials =
+                (kind.is_secret() && name.is_hub()).then_some(&self.routes.credentials);
             let stamp = (upstream.epoch(), watch.epoch(), namespaces, credentials);
             // Whether a namespace is needed depends on every kind in it.
             for kind in [kind, &Kind::namespace()] {
@@ -182,7 +201,13 @@ impl Opener<'_> {
         self.feeds.insert(name.clone(), feeds);
     }
 
-    fn stamp(&mut self, route: &Route, upstream: Option<&ClusterName>, kind: &Kind, fact: impl Hash) {
+    fn stamp(
+        &mut self,
+        route: &Route,
+        upstream: Option<&ClusterName>,
+        kind: &Kind,
+        fact: impl Hash,
+    ) {
         let key = (route.owner.clone(), (upstream.cloned(), kind.clone()));
         fact.hash(self.stamps.entry(key).or_default());
     }
@@ -193,7 +218,9 @@ impl Ways {
         match unready {
             None => {}
             Some(Unready::Pending) => self.pending = true,
-            Some(Unready::Failed(fault)) => drop(self.problems.insert(Problem::of_cluster(cluster, &fault))),
+            Some(Unready::Failed(fault)) => {
+                drop(self.problems.insert(Problem::of_cluster(cluster, &fault)))
+            }
         }
     }
 }

@@ -1,0 +1,150 @@
+//! Start-up, wiring and shutdown of the controller.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use anyhow::Context;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::Notify,
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    api::{condition::Reason, id::ClusterId},
+    cluster::{Health, Registry},
+    delivery::Delivery,
+    plan::marks::Installation,
+    reconcile::{Hub, membership::Membership, replicator::Replicator},
+    runtime::{Tasks, watch::Unready},
+    web::{self, Figures, Observed},
+};
+
+/// How long the writes in flight may take to end. Cutting them short is safe too.
+const DRAIN: Duration = Duration::from_secs(5);
+
+pub struct Settings {
+    pub hub: kube::Config,
+    pub namespace: String,
+    pub installation: String,
+    pub listen: SocketAddr,
+}
+
+struct App {
+    registry: Arc<Registry>,
+    /// Set once the hub has answered.
+    running: OnceLock<Running>,
+}
+
+struct Running {
+    hub: Arc<Hub>,
+    membership: Arc<Membership>,
+    delivery: Arc<Delivery>,
+    replicator: Arc<Replicator>,
+}
+
+/// Runs until SIGTERM or SIGINT.
+pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    let Settings { hub, namespace, installation, listen } = settings;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let listener = TcpListener::bind(listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {listen}: set --listen"))?;
+    let (version, listen) = (env!("CARGO_PKG_VERSION"), listener.local_addr()?);
+    tracing::info!(version, %listen, namespace, installation, "starting");
+
+    let (tasks, connections) = (Tasks::default(), CancellationToken::new());
+    let registry = Arc::new(Registry::new(hub, connections.clone()));
+    let app = Arc::new(App { registry, running: OnceLock::new() });
+    let start = async {
+        let installation = Installation { name: installation.into(), hub: app.meet_hub().await };
+        let hub = Hub::start(installation, &namespace, app.registry.clone(), tasks.clone());
+        app.running.get_or_init(|| Running::start(hub));
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = start => {}
+        served = web::serve(listener, app.clone()) => served.context("cannot serve HTTP")?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+
+    tracing::info!("stopping");
+    tasks.stop.cancel();
+    tasks.running.close();
+    if timeout(DRAIN, tasks.running.wait()).await.is_err() {
+        tracing::warn!("some writes did not end in time");
+    }
+    connections.cancel();
+    Ok(())
+}
+
+impl App {
+    /// Waits for the hub's first answer, and pins it.
+    async fn meet_hub(&self) -> ClusterId {
+        let changed = Arc::new(Notify::new());
+        let notify = changed.clone();
+        self.registry.subscribe(move |_| notify.notify_one());
+        let hub = self.registry.hub();
+        loop {
+            if let Some(found) = hub.found() {
+                tracing::info!(id = %found.id, version = found.version, "connected to the hub");
+                hub.admit(Some(Ok(found.id.clone())));
+                return found.id;
+            }
+            if let Health::Down(fault) = hub.health() {
+                tracing::warn!(%fault, "waiting for the hub");
+            }
+            changed.notified().await;
+        }
+    }
+}
+
+impl Running {
+    fn start(hub: Arc<Hub>) -> Self {
+        let delivery = Delivery::start(&hub.installation, &hub.tasks);
+        let replicator = Replicator::start(&hub, &delivery);
+        Self { membership: Membership::start(&hub), hub, delivery, replicator }
+    }
+}
+
+impl Observed for App {
+    fn waits_for(&self) -> Vec<String> {
+        let running = match (self.registry.hub().health(), self.running.get()) {
+            (Health::Down(fault), _) => return vec![format!("the hub: {fault}")],
+            (_, None) => return vec!["the hub".into()],
+            (_, Some(running)) => running,
+        };
+        let watches = [
+            ("MemberClusters", running.hub.members.watch.readiness()),
+            ("Mirrors", running.hub.mirrors.watch.readiness()),
+            ("Secrets", running.membership.labelled.readiness()),
+        ];
+        let describe = |(what, readiness): (&str, Result<_, _>)| {
+            Some(match readiness.err()? {
+                Unready::Pending => format!("the list of {what}"),
+                Unready::Failed(fault) if fault.reason == Reason::KindNotServed => {
+                    format!("the CRD of {what}: run `weir crds | kubectl apply --server-side -f -`")
+                }
+                Unready::Failed(fault) => format!("the list of {what}: {fault}"),
+            })
+        };
+        watches.into_iter().filter_map(describe).collect()
+    }
+
+    fn figures(&self) -> Figures {
+        let mut figures =
+            Figures { clusters: self.registry.all(), queues: Vec::new(), propagation: None };
+        if let Some(Running { membership, delivery, replicator, .. }) = self.running.get() {
+            figures.queues.extend([membership.queue(), delivery.queue()]);
+            figures.queues.extend(replicator.queues());
+            figures.propagation = Some(delivery.propagation.clone());
+        }
+        figures
+    }
+}

@@ -1,0 +1,64 @@
+//! Finds the hub as kubectl would. Its kubeconfig is the operator's own, so it may use files and
+//! credential plugins.
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+
+use crate::cluster::kubeconfig::describe_yaml_error;
+
+#[derive(clap::Args)]
+pub struct HubArgs {
+    /// The hub's kubeconfig [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, env = "WEIR_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, env = "WEIR_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl HubArgs {
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let is_unset =
+            self.kubeconfig.is_none() && env::var_os("KUBECONFIG").is_none_or(|it| it.is_empty());
+        let file = match file {
+            Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath) if is_unset => {
+                let none =
+                    "found no kubeconfig, and this is no pod: set --kubeconfig or KUBECONFIG";
+                ensure!(env::var_os("KUBERNETES_SERVICE_HOST").is_some(), none);
+                return Config::incluster().context("cannot use the pod's service account");
+            }
+            file => file.map_err(describe)?,
+        };
+        ensure!(
+            !file.contexts.is_empty(),
+            "the kubeconfig has no context: check --kubeconfig and KUBECONFIG"
+        );
+        let only = (file.contexts.len() == 1).then(|| file.contexts[0].name.clone());
+        let current = file.current_context.clone().filter(|name| !name.is_empty());
+        let context = self.context.clone().or(current).or(only);
+        let context = context.context("the kubeconfig has no current-context: set --context")?;
+        let options = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
+        let config = Config::from_custom_kubeconfig(file, &options).await.map_err(describe)?;
+        if config.proxy_url.is_some() {
+            tracing::warn!("a proxy is set for the hub, but Weir connects directly");
+        }
+        Ok(config)
+    }
+}
+
+fn describe(error: KubeconfigError) -> anyhow::Error {
+    match error {
+        KubeconfigError::Parse(error) => anyhow!(describe_yaml_error(&error)),
+        KubeconfigError::ReadConfig(error, path) => {
+            anyhow!("cannot read {}: {error}", path.display())
+        }
+        KubeconfigError::LoadContext(name) => anyhow!("the kubeconfig has no context {name:?}"),
+        other => anyhow!("cannot use the kubeconfig: {other}"),
+    }
+}

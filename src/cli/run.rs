@@ -1,0 +1,60 @@
+//! `weir run`
+
+use std::net::SocketAddr;
+
+use clap::builder::BoolishValueParser;
+use tokio::task::spawn_blocking;
+
+use super::hub::HubArgs;
+use crate::{
+    api::id::is_dns_label,
+    app::{self, Settings},
+    telemetry::{export, logs},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    hub: HubArgs,
+    /// Weir's own namespace, where labelled Secrets register clusters
+    #[arg(short, long, env = "WEIR_NAMESPACE", default_value = "weir-system", value_parser = dns_label)]
+    namespace: String,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, env = "WEIR_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    listen: SocketAddr,
+    /// Run as the only process, without an election
+    #[arg(long, env = "WEIR_NO_LEASES", value_parser = BoolishValueParser::new())]
+    no_leases: bool,
+    /// The name in the marks of this installation's copies. Keep it once there are some
+    #[arg(long, env = "WEIR_INSTALLATION", default_value = "weir", value_name = "NAME", value_parser = dns_label)]
+    installation: String,
+    /// The form of log lines
+    #[arg(long, env = "WEIR_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: logs::Format,
+    /// The least level to log
+    #[arg(long, env = "WEIR_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: tracing::Level,
+    /// Also export the traces of reconciles that change nothing
+    #[arg(long, env = "WEIR_TRACE_UNCHANGED", value_parser = BoolishValueParser::new())]
+    trace_unchanged: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { hub, namespace, listen, installation, trace_unchanged, .. } = args;
+    logs::start(args.log_format, args.log_level)?;
+    if !args.no_leases {
+        tracing::warn!(
+            "there is no leader election: run one process for each hub, with --no-leases"
+        );
+    }
+    let hub = hub.config().await?;
+    spawn_blocking(move || export::start(trace_unchanged)).await??;
+    let outcome = app::run(Settings { hub, namespace, installation, listen }).await;
+    spawn_blocking(export::flush).await?;
+    outcome
+}
+
+fn dns_label(text: &str) -> Result<String, &'static str> {
+    let valid = is_dns_label(text).then(|| text.to_owned());
+    valid.ok_or("use at most 63 lower-case letters, digits and '-', with no '-' at either end")
+}

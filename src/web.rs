@@ -1,0 +1,52 @@
+//! The HTTP endpoints: `/healthz`, `/readyz` and `/metrics`.
+
+mod metrics;
+
+use std::{fmt::Write, io, sync::Arc};
+
+use axum::{
+    Router,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{StatusCode, header::CONTENT_TYPE};
+use tokio::net::TcpListener;
+
+pub use self::metrics::Figures;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The controller, as these endpoints see it.
+pub trait Observed: Send + Sync + 'static {
+    /// What keeps it from being ready.
+    fn waits_for(&self) -> Vec<String>;
+    fn figures(&self) -> Figures;
+}
+
+pub async fn serve(listener: TcpListener, observed: Arc<dyn Observed>) -> io::Result<()> {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(scrape));
+    axum::serve(listener, routes.with_state(observed)).await
+}
+
+async fn ready(State(observed): State<Arc<dyn Observed>>) -> (StatusCode, String) {
+    let mut text = String::new();
+    for what in observed.waits_for() {
+        let _ = writeln!(text, "waiting for {what}");
+    }
+    if text.is_empty() {
+        (StatusCode::OK, "ok\n".into())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, text)
+    }
+}
+
+async fn scrape(State(observed): State<Arc<dyn Observed>>) -> Response {
+    match observed.figures().into_text() {
+        Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}

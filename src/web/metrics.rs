@@ -1,0 +1,114 @@
+//! Prometheus metrics. They are read afresh for each scrape, so a cluster that leaves takes its
+//! series with it.
+
+use std::{fmt, sync::Arc};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric, text},
+    metrics::{TypedMetric, counter::ConstCounter, gauge::ConstGauge, histogram::Histogram},
+    registry::Registry,
+};
+
+use crate::{
+    cluster::{Cluster, member::Written},
+    runtime::queue::{Gauged, LaneLoad},
+};
+
+pub struct Figures {
+    pub clusters: Vec<Arc<Cluster>>,
+    pub queues: Vec<Arc<dyn Gauged>>,
+    pub propagation: Option<Histogram>,
+}
+
+/// The values are Weir's own words and DNS labels, which need no escaping.
+type Labels = Vec<(&'static str, String)>;
+
+impl Figures {
+    pub(super) fn into_text(mut self) -> Result<String, fmt::Error> {
+        self.clusters.sort_by(|a, b| a.name.cmp(&b.name));
+        let (mut registry, mut page) = (Registry::default(), String::new());
+        registry.register_collector(Box::new(self));
+        text::encode(&mut page, &registry)?;
+        Ok(page)
+    }
+
+    fn encode_queues(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let name = |queue: &dyn Gauged| ("queue", queue.name().to_owned());
+        let mut lanes: Vec<(Labels, LaneLoad)> = Vec::new();
+        for queue in &self.queues {
+            // An idle queue has no lanes, but should still show.
+            let idle = || LaneLoad { lane: "hub".into(), waiting: 0, running: 0 };
+            let mut loads = queue.lanes();
+            loads.extend(loads.iter().all(|load| load.lane != "hub").then(idle));
+            let labels = |load: &LaneLoad| vec![name(&**queue), ("cluster", load.lane.clone())];
+            lanes.extend(loads.into_iter().map(|load| (labels(&load), load)));
+        }
+        let gauge = |count: usize| ConstGauge::new(i64::try_from(count).unwrap_or(i64::MAX));
+        let depth = lanes.iter().map(|(labels, load)| (labels.clone(), gauge(load.waiting)));
+        family(out, "weir_queue_depth", "Keys that wait, retries included.", depth)?;
+        let running = lanes.iter().map(|(labels, load)| (labels.clone(), gauge(load.running)));
+        family(out, "weir_queue_in_flight", "Keys that run.", running)?;
+
+        let queues = || self.queues.iter().map(|queue| (vec![name(&**queue)], queue));
+        let retries = queues().map(|(labels, queue)| (labels, ConstCounter::new(queue.retries())));
+        family(out, "weir_queue_retries", "Runs that ended in a back-off.", retries)?;
+        let waits = queues().map(|(labels, queue)| (labels, queue.waits().clone()));
+        family(out, "weir_queue_wait_seconds", "From when a key is due until it runs.", waits)
+    }
+
+    fn encode_clusters(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let name = |cluster: &Cluster| ("cluster", cluster.name.to_string());
+        let gauges = |read: fn(&Cluster) -> Option<i64>| {
+            self.clusters
+                .iter()
+                .filter_map(move |it| Some((vec![name(it)], ConstGauge::new(read(it)?))))
+        };
+        let ready = gauges(|cluster| Some(cluster.client().is_some().into()));
+        family(out, "weir_cluster_ready", "1 while Weir can work with the cluster.", ready)?;
+        let contact = gauges(|cluster| Some(cluster.last_contact()).filter(|at| *at > 0));
+        family(out, "weir_cluster_last_contact_timestamp_seconds", "The last heartbeat.", contact)?;
+        let expiry = gauges(|cluster| Some(cluster.credentials_expire_at()?.as_second()));
+        let help = "When the credentials end, if they say.";
+        family(out, "weir_cluster_credentials_expiry_timestamp_seconds", help, expiry)?;
+
+        let writes = self.clusters.iter().flat_map(|cluster| {
+            Written::ALL.map(|outcome| {
+                let labels = vec![name(cluster), ("outcome", outcome.word().into())];
+                (labels, ConstCounter::new(cluster.writes(outcome)))
+            })
+        });
+        family(out, "weir_writes", "Writes of copies and of sources' statuses.", writes)
+    }
+}
+
+impl Collector for Figures {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        self.encode_queues(&mut out)?;
+        self.encode_clusters(&mut out)?;
+        let Some(propagation) = &self.propagation else { return Ok(()) };
+        let help = "From a source's watch event to an edge's reply.";
+        propagation.encode(out.encode_descriptor(
+            "weir_propagation_seconds",
+            help,
+            None,
+            Histogram::TYPE,
+        )?)
+    }
+}
+
+impl fmt::Debug for Figures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Figures").finish_non_exhaustive()
+    }
+}
+
+fn family<M: EncodeMetric + TypedMetric>(
+    out: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    mut series: impl Iterator<Item = (Labels, M)>,
+) -> fmt::Result {
+    let mut family = out.encode_descriptor(name, help, None, M::TYPE)?;
+    series.try_for_each(|(labels, metric)| metric.encode(family.encode_family(&labels)?))
+}
