@@ -65,7 +65,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         let installation = Installation { name: installation.into(), hub: app.meet_hub().await };
         let hub = Hub::start(installation, &namespace, app.registry.clone(), tasks.clone());
         app.running.get_or_init(|| Running::start(hub));
-        std::future::pending().await
+        std::future::pending::<()>().await;
     };
     tokio::select! {
         () = start => {}

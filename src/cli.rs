@@ -30,7 +30,10 @@ enum Command {
 #[must_use]
 pub fn main() -> ExitCode {
     // It fails only if a provider is already there.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds anywhere")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is small and builds anywhere"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match Command::parse() {
         Command::Run(args) => block_on(run::run(args)),

@@ -1,5 +1,7 @@
 //! `Mirror`: which objects go from which upstreams to which edges.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;

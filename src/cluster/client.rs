@@ -162,7 +162,8 @@ impl Client {
         let codec =
             AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), vec![], WATCH_LINE_LIMIT);
         Ok(FramedRead::with_capacity(body, codec, 512).map(move |line| {
-            let _held = &place;
+            // The stream owns the place.
+            let _: &Arc<()> = &place;
             line.map_err(|error| match error {
                 AnyDelimiterCodecError::Io(error) => ApiError::Transport(error_chain(&error)),
                 AnyDelimiterCodecError::MaxChunkLengthExceeded => ApiError::Malformed(format!(

@@ -43,7 +43,7 @@ pub(super) async fn heartbeat(cluster: Arc<Cluster>, config: kube::Config, gener
             Ok(client) => loop {
                 match beat(&client).await {
                     Ok(found) => {
-                        cluster.report(generation, Contact::Reached(client.clone(), found))
+                        cluster.report(generation, Contact::Reached(client.clone(), found));
                     }
                     Err(fault) => break fault,
                 }

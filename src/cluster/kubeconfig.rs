@@ -22,9 +22,11 @@ pub struct Credentials {
     authorities: Option<Vec<Vec<u8>>>,
     tls_server_name: Option<String>,
     token: Option<String>,
-    /// The client's certificate and key, as PEM.
-    identity: Option<(Vec<u8>, Vec<u8>)>,
+    identity: Option<Identity>,
 }
+
+/// The client's certificate and key, as PEM.
+type Identity = (Vec<u8>, Vec<u8>);
 
 /// What a `MemberCluster` says in place of its kubeconfig.
 #[derive(Clone, Copy, Default)]
@@ -243,7 +245,7 @@ fn read_server(server: Option<&str>) -> Result<Uri, Fault> {
     }
 }
 
-fn read_identity(user: &UserEntry) -> Result<Option<(Vec<u8>, Vec<u8>)>, Fault> {
+fn read_identity(user: &UserEntry) -> Result<Option<Identity>, Fault> {
     let certificate = pem(user.client_certificate_data.as_ref(), "client-certificate-data")?;
     match (certificate, pem(user.client_key_data.as_ref(), "client-key-data")?) {
         (Some(certificate), Some(key)) => {

@@ -152,8 +152,12 @@ impl Book {
             let (outcome, job) = match verdict {
                 Verdict::InSync => (Outcome::Synced, None),
                 Verdict::Refuse(fault) => (Outcome::Failed(fault), None),
-                Verdict::Wait => (Outcome::Pending, Some(parked(open()))),
-                Verdict::Blocked => (Outcome::Blocked, Some(parked(open()))),
+                Verdict::Wait => {
+                    (Outcome::Pending, Some(Box::new(Job { queued: false, ..*open() })))
+                }
+                Verdict::Blocked => {
+                    (Outcome::Blocked, Some(Box::new(Job { queued: false, ..*open() })))
+                }
                 Verdict::Write => {
                     let mut job = open();
                     if !std::mem::replace(&mut job.queued, true) {
@@ -338,11 +342,6 @@ impl Book {
             !entry.places.is_empty() || !entry.jobs.is_empty()
         });
     }
-}
-
-fn parked(mut job: Box<Job>) -> Box<Job> {
-    job.queued = false;
-    job
 }
 
 fn removal(copy: &LiveCopy) -> Action {

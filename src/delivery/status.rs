@@ -158,7 +158,9 @@ impl StatusWriter {
         let news = std::mem::replace(&mut slot.fault, fault.clone()) != fault;
         drop(slots);
         if news {
-            fault.iter().for_each(|fault| log(&write.change, source, Err(fault)));
+            if let Some(fault) = &fault {
+                log(&write.change, source, Err(fault));
+            }
             (self.on_news)(source);
         }
         if fault.is_some() { Next::Retry } else { Next::Done }

@@ -185,7 +185,7 @@ pub(super) fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, 
             tracing::info!(%cluster, %kind, %namespace, %name, %trace_id, outcome, "wrote");
         }
         Err(fault) => {
-            tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write")
+            tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write");
         }
     }
 }

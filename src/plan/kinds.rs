@@ -302,7 +302,9 @@ fn each(value: &mut Value, path: &[&str], visit: &mut dyn FnMut(&mut Value)) {
     match (path.split_first(), value) {
         (None, value) => visit(value),
         (Some((&"*", rest)), Value::Array(items)) => {
-            items.iter_mut().for_each(|item| each(item, rest, visit));
+            for item in items {
+                each(item, rest, visit);
+            }
         }
         (Some((key, rest)), value) => {
             if let Some(child) = value.get_mut(key) {

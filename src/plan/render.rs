@@ -38,11 +38,11 @@ pub fn render(source: &Source, object: &ObjectRef, mode: NamespaceMode) -> Resul
 
     let mut renames = Renames::new();
     let mut rename = |namespace: &str| {
-        let renamed = edge_namespace(mode, &object.cluster, namespace);
-        if *renamed != *namespace {
-            renames.push((renamed.clone(), namespace.into()));
+        let on_edge = edge_namespace(mode, &object.cluster, namespace);
+        if *on_edge != *namespace {
+            renames.push((on_edge.clone(), namespace.into()));
         }
-        renamed
+        on_edge
     };
     let mut name = object.name.clone();
     if object.kind.is_namespace() {

@@ -88,8 +88,9 @@ impl Membership {
     }
 
     fn enqueue_all(&self) {
-        let names = [self.hub.members.watch.names(None), self.labelled.names(None)].concat();
-        names.iter().for_each(|it| self.enqueue(&it.name));
+        for it in [self.hub.members.watch.names(None), self.labelled.names(None)].concat() {
+            self.enqueue(&it.name);
+        }
         self.hub.registry.all().iter().for_each(|it| self.enqueue(it.name.as_str()));
     }
 

@@ -211,12 +211,12 @@ impl<T> Cache<T> {
         let new = json.filter(|_| !is_stale(&self.state.read()));
         let new = new.and_then(|json| self.decode(&served, &name, json));
         let mut state = self.state.write();
-        let stale = is_stale(&state);
+        let outdated = is_stale(&state);
         if via == Via::Watch {
             state.seen = version;
         }
         let old = match &new {
-            _ if stale => return,
+            _ if outdated => return,
             Some(object) => {
                 state.objects.insert(name.clone(), Entry { object: object.clone(), version })
             }

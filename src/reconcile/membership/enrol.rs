@@ -110,10 +110,10 @@ async fn complain(
 ) -> Result<(), ApiError> {
     let name = format!("weir.{}", names::hash(format!("{uid}/{cause}").as_bytes(), 12));
     let path = Served::of::<Event>().object(&ObjectName::new(&secret.namespace, &name));
-    match client.get(&path).await {
-        Ok(_) => return Ok(()),
-        Err(_) => tracing::warn!(%secret, cause, "a Secret registers no cluster"),
+    if client.get(&path).await.is_ok() {
+        return Ok(());
     }
+    tracing::warn!(%secret, cause, "a Secret registers no cluster");
     let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let event = json!({
         "apiVersion": "v1",

@@ -118,7 +118,7 @@ impl<'a> Planner<'a> {
         let edges = self.edges(route.edges.pinned.iter());
         match rendered {
             Err(fault) => {
-                missed.extend(edges.map(|edge| (edge.clone(), Miss::Refused(fault.clone()))))
+                missed.extend(edges.map(|edge| (edge.clone(), Miss::Refused(fault.clone()))));
             }
             Ok(mut rendered) => {
                 renames = std::mem::take(&mut rendered.renames);

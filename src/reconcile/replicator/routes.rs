@@ -172,7 +172,7 @@ impl Matched {
                 continue;
             }
             match (member.pinned_id(), member.ready()) {
-                (Some(_), _) => drop(matched.pinned.insert(name.clone())),
+                (Some(_), _) => _ = matched.pinned.insert(name.clone()),
                 (None, Some(ready)) => {
                     matched
                         .unmet

@@ -219,7 +219,7 @@ impl Ways {
             None => {}
             Some(Unready::Pending) => self.pending = true,
             Some(Unready::Failed(fault)) => {
-                drop(self.problems.insert(Problem::of_cluster(cluster, &fault)))
+                self.problems.insert(Problem::of_cluster(cluster, &fault));
             }
         }
     }
