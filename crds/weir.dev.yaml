@@ -261,6 +261,7 @@ spec:
                         nullable: true
                         type: array
                     type: object
+                    x-kubernetes-map-type: atomic
                   namespaces:
                     default: {}
                     description: |-
@@ -306,6 +307,7 @@ spec:
                         nullable: true
                         type: array
                     type: object
+                    x-kubernetes-map-type: atomic
                 type: object
               resources:
                 description: The objects to copy. One that matches any entry is a source.
@@ -366,6 +368,7 @@ spec:
                           description: Labels that must be present with these values.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                   required:
                   - apiVersion
                   - kind
@@ -437,6 +440,7 @@ spec:
                         nullable: true
                         type: array
                     type: object
+                    x-kubernetes-map-type: atomic
                   namespaces:
                     default: {}
                     description: The namespaces of the copies.

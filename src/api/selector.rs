@@ -12,6 +12,8 @@ pub type Labels = BTreeMap<String, String>;
 /// Selects by labels. All terms must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// Server-side apply turns a granular map that it empties into null, where `{}` was meant.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct LabelSelector {
     /// Labels that must be present with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -43,6 +45,7 @@ pub enum Operator {
 
 /// Selects clusters or namespaces. All given parts must hold, and `{}` selects all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Selector {
     /// Selects only these names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
