@@ -45,6 +45,7 @@ pub const WORKLOAD_CONTROLLERS: &[&str] = &[
 ];
 
 const AUDIT_LOG: &str = "audit.log";
+const TRACING: &str = "apiVersion: apiserver.config.k8s.io/v1beta1\nkind: TracingConfiguration\n";
 
 /// A running control plane, stopped on drop.
 ///
@@ -65,11 +66,25 @@ pub struct Plane {
 impl Plane {
     /// Starts an API server alone. Nothing acts on its objects, and a deleted namespace lingers.
     pub async fn start(name: &str) -> Result<Self> {
+        Self::start_server(name, None).await
+    }
+
+    /// Starts an API server that continues its callers' traces, and exports them by plain gRPC.
+    pub async fn start_traced(name: &str, collector: SocketAddr) -> Result<Self> {
+        Self::start_server(name, Some(collector)).await
+    }
+
+    async fn start_server(name: &str, collector: Option<SocketAddr>) -> Result<Self> {
         let etcd = Etcd::shared().await?;
         let folder = scratch_dir(name)?;
         let port = Port::reserve()?;
         let credentials = Credentials::new(name)?;
         let mut command = api_server(&folder, &port, &credentials, &etcd)?;
+        if let Some(collector) = collector {
+            let config = format!("{TRACING}endpoint: {collector}\n");
+            command.arg("--tracing-config-file").arg(put(&folder, "tracing.yaml", &config)?);
+            command.env("OTEL_BSP_SCHEDULE_DELAY", "50");
+        }
         let plane = Self {
             name: name.to_owned(),
             controller_manager: None,

@@ -8,7 +8,8 @@ use testbed::text_at;
 use crate::bed::{
     Bed, ensure_fits,
     objects::{
-        CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT, deployment, secret, service,
+        CONFIG_MAP, DEPLOYMENT, Kind, SECRET, SERVICE, SERVICE_ACCOUNT, deployment, secret,
+        service, sized,
     },
 };
 
@@ -195,5 +196,27 @@ async fn the_edges_additions_stay_and_the_upstreams_removals_arrive() -> Result<
     let mut applied = bed.edges[0].writes()?;
     applied.retain(|write| write.name == "web" && write.code != 409);
     assert_eq!(applied.len(), 2, "{applied:#?}");
+    Ok(())
+}
+
+/// An empty map can mean "all", where an absent one means "none" or is refused.
+#[tokio::test]
+async fn a_map_that_the_upstream_empties_arrives_empty() -> Result<()> {
+    const WIDGET: Kind = Kind::new("emptied.test/v1", "Widget");
+    let bed = Bed::start().await?;
+    for cluster in bed.edges.iter().chain([&bed.acme]) {
+        cluster.define(WIDGET, 10).await?;
+    }
+    bed.source.put(WIDGET, "web", sized(1)).await?;
+    bed.mirror("shop", bed.source.spec(&[WIDGET])).await?;
+    bed.synced("shop", 2).await?;
+
+    let removal = json!({"spec": {"size": null}});
+    assert_eq!(bed.source.patch(WIDGET, "web", removal.clone()).await?["spec"], json!({}));
+    bed.arrives(WIDGET, "web", removal).await?;
+    bed.barrier().await?;
+    for copies in &bed.copies {
+        assert_eq!(copies.require(WIDGET, "web").await?["spec"], json!({}));
+    }
     Ok(())
 }

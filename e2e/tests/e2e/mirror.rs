@@ -1,6 +1,6 @@
 //! A Mirror's life: what it selects, and what its edits, its suspension and its deletion do.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use testbed::hub::{self, Role};
 
@@ -55,6 +55,27 @@ async fn copies_follow_the_labels_of_clusters() -> Result<()> {
     label(0, "test").await?;
     bed.copies[1].fits(CONFIG_MAP, "web", text("one")).await?;
     bed.copies[0].gone(CONFIG_MAP, "web").await
+}
+
+/// Unless the schema calls a map atomic, the server turns one that an apply empties into `null`.
+#[tokio::test]
+async fn a_selector_can_be_widened_to_all_by_server_side_apply() -> Result<()> {
+    let bed = Bed::unregistered().await?;
+    let selector = json!({"matchLabels": {"env": "prod"}});
+    let narrow = json!({
+        "from": {"clusters": selector, "namespaces": selector},
+        "resources": [{"apiVersion": "v1", "kind": "Secret", "selector": selector}],
+        "to": {"clusters": selector},
+    });
+    for path in ["/from/clusters", "/from/namespaces", "/resources/0/selector", "/to/clusters"] {
+        let mut wide = narrow.clone();
+        *wide.pointer_mut(path).context(path)? = json!({});
+        bed.mirror("shop", narrow.clone()).await?;
+        bed.mirror("shop", wide).await?;
+        let stored = bed.hub.root().require(MIRROR, "shop").await?;
+        assert_eq!(stored["spec"].pointer(path), Some(&json!({})), "{path}");
+    }
+    Ok(())
 }
 
 #[tokio::test]
@@ -112,7 +133,8 @@ async fn a_suspended_mirror_writes_and_deletes_nothing_until_it_resumes() -> Res
 async fn an_invalid_selector_is_reported_and_loses_no_copy() -> Result<()> {
     let mut bed = Bed::start().await?;
     bed.source.put(CONFIG_MAP, "web", text("one")).await?;
-    let valid = bed.source.spec(&[CONFIG_MAP]);
+    let mut valid = bed.source.spec(&[CONFIG_MAP]);
+    valid["to"]["clusters"]["names"] = json!(["edge-1", "edge-2"]);
     bed.mirror("shop", valid.clone()).await?;
     bed.synced("shop", 2).await?;
 

@@ -137,9 +137,8 @@ async fn a_tenants_privileged_pod_is_forbidden_while_its_other_objects_arrive() 
     bed.join(&bed.globex, Role::Upstream).await?;
     let source = bed.globex.create_space(&bed.id).await?;
     source.fits(SERVICE_ACCOUNT, "default", json!({})).await?;
-    let container =
-        json!({"name": "web", "image": "web.test/web:1", "securityContext": {"privileged": true}});
-    source.put(POD, "web", json!({"spec": {"containers": [container]}})).await?;
+    let containers = json!([{"name": "web", "image": "web.test/web:1"}]);
+    source.put(POD, "web", json!({"spec": {"hostPID": true, "containers": containers}})).await?;
     source.put(CONFIG_MAP, "web", text("one")).await?;
     bed.mirror("shop", source.spec(&[POD, CONFIG_MAP])).await?;
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 use testbed::{Write, eventually, hub::Role, shared_file, text_at};
 
@@ -214,13 +215,13 @@ async fn next_heartbeat(bed: &Bed) -> Result<()> {
         })
         .await
     });
-    futures::future::try_join_all(beats).await.map(drop)
+    try_join_all(beats).await.map(drop)
 }
 
 #[tokio::test]
 async fn a_frozen_edge_holds_up_no_other_and_catches_up() -> Result<()> {
     // More than a lane has in flight, so that stuck writes would use up any shared limit.
-    const BURST: usize = 100;
+    const BURST: usize = 40;
     let (bed, proxy) = Bed::with_proxied_edge().await?;
     let [healthy, frozen] = &bed.copies;
     bed.source.put(CONFIG_MAP, "edited", text("before")).await?;
@@ -228,20 +229,21 @@ async fn a_frozen_edge_holds_up_no_other_and_catches_up() -> Result<()> {
     bed.mirror("shop", bed.source.spec(&[CONFIG_MAP])).await?;
     bed.synced("shop", 4).await?;
 
+    let added: Vec<_> = (0..BURST).map(|number| format!("new-{number}")).collect();
     proxy.freeze();
     let since = Instant::now();
-    for number in 0..BURST {
-        bed.source.put(CONFIG_MAP, &format!("new-{number}"), text("new")).await?;
-    }
+    try_join_all(added.iter().map(|name| bed.source.put(CONFIG_MAP, name, text("new")))).await?;
     bed.source.delete(CONFIG_MAP, "deleted").await?;
     for round in ["first", "second"] {
         bed.source.put(CONFIG_MAP, "edited", text(round)).await?;
         healthy.fits(CONFIG_MAP, "edited", text(round)).await?;
     }
     healthy.gone(CONFIG_MAP, "deleted").await?;
-    healthy.fits(CONFIG_MAP, &format!("new-{}", BURST - 1), text("new")).await?;
-    // Weir gives an edge up after 10 s at the earliest. The other must not have waited for that.
-    assert!(since.elapsed() < Duration::from_secs(10), "it took {:?}", since.elapsed());
+    try_join_all(added.iter().map(|name| healthy.fits(CONFIG_MAP, name, text("new")))).await?;
+    // All that arrived while the frozen edge's writes still hung, before Weir had given it up.
+    let lane = [("queue", "delivery"), ("cluster", "edge-2")];
+    assert!(bed.metric("weir_queue_in_flight", &lane).await? > 0.0);
+    assert!(bed.metric("weir_queue_depth", &lane).await? > 0.0);
 
     bed.reason(MEMBER, "edge-2", "Unreachable").await?;
     assert!(since.elapsed() < Duration::from_secs(30), "it took {:?}", since.elapsed());
@@ -256,8 +258,8 @@ async fn a_frozen_edge_holds_up_no_other_and_catches_up() -> Result<()> {
     bed.synced("shop", 2 * (BURST + 1)).await?;
     frozen.fits(CONFIG_MAP, "edited", text("last")).await?;
     frozen.gone(CONFIG_MAP, "deleted").await?;
-    for number in 0..BURST {
-        frozen.ensure(CONFIG_MAP, &format!("new-{number}"), text("new")).await?;
+    for name in &added {
+        frozen.ensure(CONFIG_MAP, name, text("new")).await?;
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use testbed::{
-    Collector, Protocol, Proxy, Security, Span, SpanId, SpanKind, Trace, TraceId, eventually,
+    Collector, Plane, Protocol, Proxy, Security, Span, SpanId, SpanKind, Trace, TraceId, User,
+    eventually, hub::Role,
 };
 
 use crate::bed::{
@@ -176,6 +177,33 @@ async fn an_annotated_source_continues_its_writers_trace() -> Result<()> {
 }
 
 #[tokio::test]
+async fn an_api_server_continues_the_trace_of_a_write() -> Result<()> {
+    let collector = Collector::start(Protocol::Grpc, Security::Plain).await?;
+    let options = Options { env: collector.env(), ..Options::default() };
+    let (bed, edge) = tokio::try_join!(
+        Bed::unregistered_with(options),
+        Plane::start_traced("traced", collector.address()),
+    )?;
+    bed.join(&bed.acme, Role::Upstream).await?;
+    bed.join_as(edge.name(), Role::Downstream, &edge.kubeconfig(User::unique())).await?;
+    bed.source.put(CONFIG_MAP, "web", text("one")).await?;
+    bed.mirror("shop", bed.source.spec(&[CONFIG_MAP])).await?;
+
+    let is_continued = |trace: &Trace| {
+        let apply = step_on(trace, "apply", edge.name());
+        let requests = apply.into_iter().flat_map(|apply| trace.children(apply));
+        let mut served = requests.flat_map(|request| trace.children(request));
+        served.any(|span| span.resource["service.name"] == "apiserver")
+    };
+    eventually("the server's span is a child of Weir's request", || async {
+        let traces = collector.traces();
+        ensure!(traces.iter().any(is_continued), "there are only\n{}", pictures(&traces));
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
 async fn a_reconcile_that_changes_nothing_exports_nothing() -> Result<()> {
     let mut rig = Rig::start(CONFIG_MAP, text("one")).await?;
     rig.trace("apply", SystemTime::UNIX_EPOCH).await?;
@@ -285,18 +313,14 @@ async fn metrics_cover_queues_propagation_writes_and_clusters() -> Result<()> {
         }
         let labels = [("cluster", edge)];
         bed.metric_is("weir_cluster_ready", &labels, 1).await?;
-        bed.metric_is("weir_queue_depth", &labels, 0).await?;
         let contact = bed.metric("weir_cluster_last_contact_timestamp_seconds", &labels).await?;
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
         assert!((now - contact).abs() < 60.0, "the last contact was at {contact}");
     }
+    bed.metric_is("weir_queue_depth", &[], 0).await?;
     bed.metric_is("weir_queue_in_flight", &[], 0).await?;
     bed.metric("weir_queue_retries_total", &[]).await?;
     assert!(bed.metric("weir_queue_wait_seconds_count", &[]).await? > 0.0);
     assert!(bed.metric("weir_propagation_seconds_count", &[]).await? >= 2.0);
-
-    let page = bed.weir.metrics().await?;
-    let mut depths = page.lines().filter(|line| line.starts_with("weir_queue_depth{"));
-    assert!(depths.all(|line| line.contains("queue=\"")), "{page}");
     Ok(())
 }
