@@ -5,13 +5,17 @@ use serde_json::Value;
 use super::{
     Delivery, LiveCopy,
     book::Setback,
-    copy::Likeness,
+    copy::{Likeness, field_sets},
     worker::{Attempt, Target},
 };
 use crate::{
     api::condition::{Fault, Reason},
-    cluster::{ApiError, client::ONLY_IF_ABSENT, member::Written},
-    plan::{Wanted, kinds},
+    cluster::{
+        ApiError,
+        client::{ONLY_IF_ABSENT, decode},
+        member::Written,
+    },
+    plan::{Wanted, hollow, kinds, source::Envelope},
     runtime::cache::Raw,
 };
 
@@ -54,12 +58,16 @@ impl Delivery {
         if likeness == Likeness::InSync {
             return Ok(Attempt::Unneeded);
         }
-        let (path, body) = (target.path(), request_body(wanted, copy.as_deref())?);
+        let (path, mut body) = (target.path(), request_body(wanted, copy.as_deref())?);
         if let Some(copy) = copy.as_ref().filter(|_| likeness == Likeness::InDoubt) {
             let reply = target.client.apply(&path, &body, true).await?;
             if self.read(target, &reply)?.is_some_and(|applied| copy.settle(applied.shape)) {
                 return Ok(Attempt::Unneeded);
             }
+        }
+        // Every custom kind has a dot in its group.
+        if copy.is_some() && wanted.gvk.kind.group().contains('.') && hollow::any_in(&body) {
+            hollow_out(target, &mut body).await?;
         }
         let reply = target.client.apply(&path, &body, false).await?;
         let Some(applied) = self.read(target, &reply)?.filter(|it| it.marks == wanted.marks) else {
@@ -94,6 +102,23 @@ impl Delivery {
         LiveCopy::decode(&raw, &self.installation)
             .map_err(|it| ApiError::malformed("the reply", &it))
     }
+}
+
+/// Empties what applying `body` would turn into `null`, and moves its precondition on.
+async fn hollow_out(target: &Target<'_>, body: &mut Value) -> Result<(), ApiError> {
+    let path = target.path();
+    let live: Value = target.client.get_json(&path).await?;
+    let (ours, others) = field_sets(&live);
+    let emptied = hollow::emptied(body, &live, ours, &others);
+    if emptied.is_empty() {
+        return Ok(());
+    }
+    let values: Vec<_> =
+        emptied.iter().map(|(pointer, empty)| (pointer.as_str(), *empty)).collect();
+    let version = body["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+    let Envelope { metadata } = decode(&target.client.set(&path, version, &values).await?)?;
+    body["metadata"]["resourceVersion"] = Value::from(&*metadata.resource_version);
+    Ok(())
 }
 
 fn request_body(wanted: &Wanted, over: Option<&LiveCopy>) -> Result<Value, ApiError> {

@@ -12,7 +12,7 @@ use crate::{
         Wanted, kinds,
         marks::{self, Installation, Marks},
         shape::Shape,
-        source::{Envelope, ManagedFields, Metadata},
+        source::{Envelope, Metadata},
     },
     runtime::cache::Raw,
 };
@@ -66,7 +66,8 @@ impl LiveCopy {
         // One that is too deep to parse has no shape, which leaves it to a dry run.
         let live: Value = serde_json::from_str(raw.json).unwrap_or_default();
         let shared_list = kinds::of(kind).shared_list;
-        let shape = shape_of(&live, &metadata.managed_fields, shared_list);
+        let (our_set, other_sets) = field_sets(&live);
+        let shape = Shape::managed(&live, our_set, &other_sets, shared_list);
         let shared = shared_list.map(|field| SharedList {
             items: live[field].as_array().cloned().unwrap_or_default(),
             own: marks::own_items(&metadata.annotations),
@@ -126,18 +127,20 @@ impl LiveCopy {
     }
 }
 
-fn shape_of(live: &Value, entries: &[ManagedFields], except: Option<&str>) -> Shape {
-    let sets = &live["metadata"]["managedFields"];
+/// The `fieldsV1` of Weir's applies, and those of all other entries of `managedFields`.
+pub(super) fn field_sets(live: &Value) -> (&Value, Vec<&Value>) {
     let (mut ours, mut others) = (&Value::Null, Vec::new());
-    for (index, entry) in entries.iter().enumerate() {
-        let set = &sets[index]["fieldsV1"];
-        if entry.manager == MANAGER && entry.operation == "Apply" && entry.subresource.is_empty() {
-            ours = set;
+    for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
+        if entry["manager"] == MANAGER
+            && entry["operation"] == "Apply"
+            && entry["subresource"].is_null()
+        {
+            ours = &entry["fieldsV1"];
         } else {
-            others.push(set);
+            others.push(&entry["fieldsV1"]);
         }
     }
-    Shape::managed(live, ours, &others, except)
+    (ours, others)
 }
 
 /// Any namespace, ours or not.

@@ -88,7 +88,7 @@ impl Shape {
             }
             Value::Array(items) => {
                 for step in steps.keys() {
-                    if let Some(item) = find_item(items, step) {
+                    if let Some((_, item)) = find_item(items, step) {
                         self.add_child(item, path, step, ours, &others);
                     }
                 }
@@ -106,15 +106,16 @@ fn top_level<'a>(
 }
 
 /// A step into a list gives an item's keys (`k:`), or its whole value (`v:`).
-fn find_item<'a>(items: &'a [Value], step: &str) -> Option<&'a Value> {
+pub(super) fn find_item<'a>(items: &'a [Value], step: &str) -> Option<(usize, &'a Value)> {
+    let mut items = items.iter().enumerate();
     match step.split_once(':')? {
         ("k", keys) => {
             let keys: Map<String, Value> = serde_json::from_str(keys).ok()?;
-            items.iter().find(|item| keys.iter().all(|(key, value)| item[key] == *value))
+            items.find(|(_, item)| keys.iter().all(|(key, value)| item[key] == *value))
         }
         ("v", value) => {
             let value: Value = serde_json::from_str(value).ok()?;
-            items.iter().find(|item| **item == value)
+            items.find(|(_, item)| **item == value)
         }
         _ => None,
     }

@@ -68,8 +68,6 @@ pub struct OwnerReference {
 #[serde(default, rename_all = "camelCase")]
 pub struct ManagedFields {
     pub manager: String,
-    pub operation: String,
-    pub subresource: String,
     pub fields_v1: Option<Box<RawValue>>,
 }
 
