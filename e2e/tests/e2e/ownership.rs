@@ -78,23 +78,22 @@ async fn two_hubs_with_one_installation_name_leave_each_others_copies_alone() ->
     let first = Bed::start().await?;
     let options = Options { installation: Some(first.id.clone()), ..Options::default() };
     let second = Bed::start_with(options).await?;
-    let sources =
-        [first.hub.create_space(&first.id).await?, second.hub.create_space(&first.id).await?];
-    let copies = first.edges[0].space(&first.id);
     for name in ["shared", "only-first"] {
-        sources[0].put(CONFIG_MAP, name, text("first")).await?;
+        first.source.put(CONFIG_MAP, name, text("one")).await?;
     }
-    first.mirror("shop", sources[0].spec(&[CONFIG_MAP])).await?;
+    let mut spec = first.source.spec(&[CONFIG_MAP]);
+    first.mirror("shop", spec.clone()).await?;
     first.synced("shop", 4).await?;
-    let before = copies.require(CONFIG_MAP, "shared").await?;
 
-    sources[1].put(CONFIG_MAP, "shared", text("second")).await?;
-    second.mirror("shop", sources[1].spec(&[CONFIG_MAP])).await?;
+    // The upstream and the Mirror's name are the same too, so only the hub tells the marks apart.
+    spec["resources"][0]["names"] = json!(["shared"]);
+    second.mirror("shop", spec).await?;
     second.reason(MIRROR, "shop", "Conflict").await?;
     second.hub.root().delete(MIRROR, "shop").await?;
     second.hub.root().gone(MIRROR, "shop").await?;
 
-    assert_eq!(copies.require(CONFIG_MAP, "shared").await?, before);
+    first.edges[0].has_writes_to("shared", 1).await?;
+    first.copies[0].ensure(CONFIG_MAP, "only-first", text("one")).await?;
     second.ensure_no_deletes()
 }
 

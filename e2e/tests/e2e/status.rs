@@ -55,6 +55,30 @@ async fn a_generation_is_observed_only_once_every_edge_has_observed_it() -> Resu
 }
 
 #[tokio::test]
+async fn an_edge_that_has_observed_an_old_copy_holds_the_generation_back() -> Result<()> {
+    const WIDGET: Kind = Kind::new("behind.test/v1", "Widget");
+    let bed = Bed::start().await?;
+    for (cluster, largest) in [(&bed.acme, 10), (&bed.edges[0], 10), (&bed.edges[1], 1)] {
+        cluster.define(WIDGET, largest).await?;
+    }
+    bed.source.put(WIDGET, "web", sized(1)).await?;
+    bed.mirror("shop", bed.source.spec(&[WIDGET])).await?;
+    bed.synced("shop", 2).await?;
+    for copies in &bed.copies {
+        copies.report(WIDGET, "web", observing(1, &["a"])).await?;
+    }
+    bed.source.fits(WIDGET, "web", json!({"status": observing(1, &["a"])})).await?;
+
+    // Edge-2 refuses the edit, so its copy's status goes on matching its copy's generation.
+    bed.source.put(WIDGET, "web", sized(2)).await?;
+    bed.copies[0].fits(WIDGET, "web", sized(2)).await?;
+    bed.copies[0].report(WIDGET, "web", observing(2, &["b"])).await?;
+    let merged = json!({"status": {"addresses": ["b", "a"]}});
+    let source = bed.source.fits(WIDGET, "web", merged).await?;
+    ensure_fits(&source["status"], &observing(1, &["b", "a"]))
+}
+
+#[tokio::test]
 async fn the_worst_condition_wins_and_names_its_edge() -> Result<()> {
     const WIDGET: Kind = Kind::new("conditions.test/v1", "Widget");
     let bed = bed_with(WIDGET).await?;
