@@ -327,7 +327,7 @@ async fn a_second_name_for_a_cluster_is_a_duplicate_until_the_first_goes() -> Re
     bed.reason(MEMBER, "alias", "Connected").await?;
     bed.source.put(CONFIG_MAP, "web", text("two")).await?;
     bed.arrives(CONFIG_MAP, "web", text("two")).await?;
-    bed.ensure_no_deletes()
+    bed.edges[0].has_writes_to("web", 2).await
 }
 
 #[tokio::test]
