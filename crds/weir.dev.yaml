@@ -40,6 +40,21 @@ spec:
                 description: "The kubeconfig's context to use. Default: its current context, or its only one."
                 nullable: true
                 type: string
+              onRemoval:
+                default: Keep
+                description: >-
+                  What becomes of the copies on the cluster, and of those from it, when it is
+                  removed.
+                enum:
+                - Keep
+                - Delete
+                type: string
+              replaces:
+                description: >-
+                  The identity that this cluster succeeds, as after a restore. The copies from it
+                  are taken over.
+                nullable: true
+                type: string
               roles:
                 description: "`Upstream`: sources are read here. `Downstream`: copies are written here. Or both."
                 items:
@@ -78,6 +93,12 @@ spec:
                 description: An https URL that replaces the kubeconfig's server.
                 nullable: true
                 type: string
+              suspend:
+                default: false
+                description: >-
+                  While true, Weir writes nothing to the cluster, and the copies from it stay as
+                  they are.
+                type: boolean
             required:
             - roles
             type: object
@@ -208,6 +229,68 @@ spec:
           spec:
             description: What to copy, from where and to where.
             properties:
+              allowPrivileged:
+                default: false
+                description: Lets upstreams other than the hub send cluster-scoped and RBAC kinds.
+                type: boolean
+              deletion:
+                default:
+                  delay: 0s
+                  limit: 100
+                  policy: Background
+                description: What becomes of copies that are no longer wanted.
+                properties:
+                  delay:
+                    default: 0s
+                    description: >-
+                      How long they stay, such as `90s` or `1h30m`. A source that comes back
+                      meanwhile keeps them.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(h|m|s|ms))+$
+                    type: string
+                  limit:
+                    default: 100
+                    description: |-
+                      More inferred deletions than this are held until they are approved. Those of sources that
+                      Weir saw deleted or unlabelled are not inferred.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  limitPercent:
+                    description: They are also held if they are more than this share of the copies on one edge.
+                    format: uint32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  policy:
+                    default: Background
+                    description: |-
+                      `Background` deletes them. `Foreground` also holds a source by a finalizer until they are
+                      gone. `Keep` takes Weir's marks off them.
+                    enum:
+                    - Background
+                    - Foreground
+                    - Keep
+                    type: string
+                type: object
+              drift:
+                default: Repair
+                description: What to do when one of Weir's fields is changed on an edge.
+                enum:
+                - Repair
+                - Report
+                type: string
+              existing:
+                default: Refuse
+                description: |-
+                  What to do about an object that has a copy's name. `AdoptIfEqual` makes it the copy only
+                  if no value would change.
+                enum:
+                - Refuse
+                - AdoptIfEqual
+                - Adopt
+                type: string
               from:
                 default:
                   clusters:
@@ -309,6 +392,21 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                 type: object
+              immutable:
+                default: Report
+                description: |-
+                  What to do when an immutable field differs. `Recreate` deletes the copy and makes it anew,
+                  unless it is a claim, a volume, a Namespace or a CRD.
+                enum:
+                - Report
+                - Recreate
+                type: string
+              objectLimit:
+                default: 100000
+                description: While one upstream has more sources than this, none of them gets a new copy.
+                format: uint32
+                minimum: 0.0
+                type: integer
               resources:
                 description: The objects to copy. One that matches any entry is a source.
                 items:
@@ -453,14 +551,63 @@ spec:
                       mode:
                         description: |-
                           `Same` keeps the namespace's name. `Isolated` gives each upstream namespace one of its
-                          own. Default: `Same` from the hub, `Isolated` from any other cluster.
+                          own. `Selected` puts a copy in each namespace that `selector` matches, and is for sources on
+                          the hub. Default: `Same` from the hub, `Isolated` from any other cluster.
                         enum:
                         - Same
                         - Isolated
+                        - Selected
                         - null
                         nullable: true
                         type: string
+                      selector:
+                        description: "With `Selected`, selects namespaces on each edge. Default: all but the system's."
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: Requirements on labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  type: string
+                                operator:
+                                  description: How the label must relate to the values.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: At least one for `In` and `NotIn`; none for the other operators.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must be present with these values.
+                            type: object
+                          names:
+                            description: Selects only these names.
+                            items:
+                              type: string
+                            minItems: 1
+                            nullable: true
+                            type: array
+                        type: object
+                        x-kubernetes-map-type: atomic
                     type: object
+                    x-kubernetes-validations:
+                    - message: a selector needs the mode Selected
+                      rule: "!has(self.selector) || (has(self.mode) && self.mode == 'Selected')"
                 required:
                 - clusters
                 type: object
@@ -551,6 +698,58 @@ spec:
                     items:
                       type: string
                     type: array
+                  upstreams:
+                    description: The upstreams whose sources may carry a finalizer.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              heldDeletions:
+                default:
+                  count: 0
+                  token: ""
+                description: The deletions that the breaker holds.
+                properties:
+                  count:
+                    default: 0
+                    description: How many copies would go.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  groups:
+                    description: The 20 largest groups of them.
+                    items:
+                      description: The held deletions of one kind on one edge.
+                      properties:
+                        cluster:
+                          description: The edge.
+                          type: string
+                        count:
+                          description: How many there are.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        examples:
+                          description: The first three, as `namespace/name`.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The kind, as `Kind.group`.
+                          type: string
+                      required:
+                      - cluster
+                      - count
+                      - examples
+                      - kind
+                      type: object
+                    type: array
+                  token:
+                    default: ""
+                    description: >-
+                      Names this very set. The annotation `weir.dev/approve-deletions` with it
+                      releases them.
+                    type: string
                 type: object
               problems:
                 default: []

@@ -4,13 +4,18 @@ pub mod condition;
 pub mod id;
 pub mod member;
 pub mod mirror;
+pub mod policy;
 pub mod selector;
+pub mod yaml;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResourceExt, ResourceExt};
 
 /// Holds an owner until Weir has finished with it.
 pub const FINALIZER: &str = "weir.dev/cleanup";
+
+/// What to do about a hub that lacks the CRDs.
+pub const INSTALL_CRDS: &str = "run `weir crds | kubectl apply --server-side -f -`";
 
 /// Whether Weir's finalizer is on `object`.
 pub fn is_held(object: &impl ResourceExt) -> bool {

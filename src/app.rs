@@ -1,6 +1,8 @@
 //! Start-up, wiring and shutdown of the controller.
 
 use std::{
+    collections::BTreeMap,
+    convert::Infallible,
     net::SocketAddr,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -10,17 +12,15 @@ use anyhow::Context;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::Notify,
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    api::{condition::Reason, id::ClusterId},
+    api::{INSTALL_CRDS, condition::Reason},
     cluster::{Health, Registry},
     delivery::Delivery,
-    plan::marks::Installation,
-    reconcile::{Hub, membership::Membership, replicator::Replicator},
+    reconcile::{Hub, Setup, membership::Membership, replicator::Replicator},
     runtime::{Tasks, watch::Unready},
     web::{self, Figures, Observed},
 };
@@ -30,8 +30,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 pub struct Settings {
     pub hub: kube::Config,
-    pub namespace: String,
-    pub installation: String,
+    pub setup: Setup,
     pub listen: SocketAddr,
 }
 
@@ -50,20 +49,24 @@ struct Running {
 
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
-    let Settings { hub, namespace, installation, listen } = settings;
+    let Settings { hub, setup, listen } = settings;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let listener = TcpListener::bind(listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {listen}: set --listen"))?;
     let (version, listen) = (env!("CARGO_PKG_VERSION"), listener.local_addr()?);
-    tracing::info!(version, %listen, namespace, installation, "starting");
+    tracing::info!(version, %listen, namespace = setup.namespace, installation = setup.installation, "starting");
 
     let (tasks, connections) = (Tasks::default(), CancellationToken::new());
     let registry = Arc::new(Registry::new(hub, connections.clone()));
     let app = Arc::new(App { registry, running: OnceLock::new() });
     let start = async {
-        let installation = Installation { name: installation.into(), hub: app.meet_hub().await };
-        let hub = Hub::start(installation, &namespace, app.registry.clone(), tasks.clone());
+        let wait = |fault| {
+            tracing::warn!(%fault, "waiting for the hub");
+            Ok::<_, Infallible>(())
+        };
+        let Ok(hub) = Hub::meet(setup, app.registry.clone(), tasks.clone(), wait).await;
+        tracing::info!(id = %hub.installation.hub, "connected to the hub");
         app.running.get_or_init(|| Running::start(hub));
         std::future::pending::<()>().await;
     };
@@ -84,32 +87,11 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl App {
-    /// Waits for the hub's first answer, and pins it.
-    async fn meet_hub(&self) -> ClusterId {
-        let changed = Arc::new(Notify::new());
-        let notify = changed.clone();
-        self.registry.subscribe(move |_| notify.notify_one());
-        let hub = self.registry.hub();
-        loop {
-            if let Some(found) = hub.found() {
-                tracing::info!(id = %found.id, version = found.version, "connected to the hub");
-                hub.admit(Some(Ok(found.id.clone())));
-                return found.id;
-            }
-            if let Health::Down(fault) = hub.health() {
-                tracing::warn!(%fault, "waiting for the hub");
-            }
-            changed.notified().await;
-        }
-    }
-}
-
 impl Running {
     fn start(hub: Arc<Hub>) -> Self {
         let delivery = Delivery::start(&hub.installation, &hub.tasks);
         let replicator = Replicator::start(&hub, &delivery);
-        Self { membership: Membership::start(&hub), hub, delivery, replicator }
+        Self { membership: Membership::start(&hub, replicator.clone()), hub, delivery, replicator }
     }
 }
 
@@ -129,7 +111,7 @@ impl Observed for App {
             Some(match readiness.err()? {
                 Unready::Pending => format!("the list of {what}"),
                 Unready::Failed(fault) if fault.reason == Reason::KindNotServed => {
-                    format!("the CRD of {what}: run `weir crds | kubectl apply --server-side -f -`")
+                    format!("the CRD of {what}: {INSTALL_CRDS}")
                 }
                 Unready::Failed(fault) => format!("the list of {what}: {fault}"),
             })
@@ -138,11 +120,16 @@ impl Observed for App {
     }
 
     fn figures(&self) -> Figures {
-        let mut figures =
-            Figures { clusters: self.registry.all(), queues: Vec::new(), propagation: None };
-        if let Some(Running { membership, delivery, replicator, .. }) = self.running.get() {
-            figures.queues.extend([membership.queue(), delivery.queue()]);
+        let mut figures = Figures {
+            clusters: self.registry.all(),
+            queues: Vec::new(),
+            propagation: None,
+            held: BTreeMap::new(),
+        };
+        if let Some(Running { hub, membership, delivery, replicator }) = self.running.get() {
+            figures.queues.extend([membership.queue(), delivery.queue(), hub.events.queue()]);
             figures.queues.extend(replicator.queues());
+            figures.held = delivery.held();
             figures.propagation = Some(delivery.propagation.clone());
         }
         figures

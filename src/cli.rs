@@ -1,14 +1,16 @@
 //! The command line. Each command has a file.
 
+mod approve;
 mod crds;
+mod explain;
 mod hub;
+mod plan;
 mod run;
+mod setup;
 mod status;
+mod text;
 
-use std::{
-    io::{self, ErrorKind, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -24,6 +26,12 @@ enum Command {
     Crds,
     /// Show the clusters and the Mirrors
     Status(status::Args),
+    /// Show what the Mirrors in a file would create, change and delete. Exits with 0 for no change, 1 for changes, 2 for an error
+    Plan(plan::Args),
+    /// Show which edges have an object, and why or why not
+    Explain(explain::Args),
+    /// Show and release the deletions that the breaker holds
+    Approve(approve::Args),
 }
 
 /// Runs the `weir` command with the process's arguments.
@@ -35,28 +43,28 @@ pub fn main() -> ExitCode {
         reason = "ring lacks post-quantum key exchange, but is small and builds anywhere"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let outcome = match Command::parse() {
-        Command::Run(args) => block_on(run::run(args)),
-        Command::Crds => crds::run(),
-        Command::Status(args) => block_on(status::run(args)),
+    let command = Command::parse();
+    // `plan` has a meaning of its own for 1.
+    let failure = if matches!(command, Command::Plan(_)) { 2 } else { 1 };
+    let done = |()| ExitCode::SUCCESS;
+    let outcome = match command {
+        Command::Run(args) => block_on(run::run(args)).map(done),
+        Command::Crds => crds::run().map(done),
+        Command::Status(args) => block_on(status::run(args)).map(done),
+        Command::Plan(args) => block_on(plan::run(args)),
+        Command::Explain(args) => block_on(explain::run(args)).map(done),
+        Command::Approve(args) => block_on(approve::run(args)).map(done),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("error: {}", error_chain(error.as_ref()));
-    ExitCode::FAILURE
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", error_chain(error.as_ref()).replace(char::is_control, " "));
+        ExitCode::from(failure)
+    })
 }
 
-fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(command);
     // A credential plugin that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome
-}
-
-/// Writes to standard output. A reader that has left, as `head` does, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match io::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -5,37 +5,51 @@
 //! job in the edge's lane for each difference, and answers at once with a [`Report`]. Whenever
 //! that report may have changed, it tells its subscribers, who hand the plan in again.
 //!
-//! Copies that a plan does not want are only reported. They go when the reconciler has confirmed
-//! the plan by a live read, and calls [`Delivery::prune`].
+//! Copies that a plan does not want are only reported. They go when the breaker has let them pass
+//! ([`Delivery::settle`]) and the reconciler has confirmed the plan by a live read ([`Delivery::prune`]).
 
+mod adopt;
 mod apply;
+mod autoscaler;
 mod book;
 mod compare;
+mod contents;
+mod contest;
 mod copy;
+mod events;
+mod holds;
+mod job;
 mod outlet;
+mod preview;
 mod prune;
+mod send;
 mod status;
 mod worker;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::metrics::histogram::Histogram;
 
-use self::book::{Book, JobKey};
+use self::{autoscaler::Autoscaler, book::Book, job::JobKey};
 pub use self::{
+    book::Limits,
     copy::{LiveCopy, LiveNamespace},
+    events::{EventWriter, Warning},
+    holds::HoldWriter,
     outlet::Outlet,
+    preview::{Preview, Verb},
     status::{StatusWrite, StatusWriter},
 };
 use crate::{
     api::{
         condition::Fault,
-        id::{ClusterName, Kind, ObjectRef},
+        id::{ClusterName, Kind, ObjectName, ObjectRef},
+        policy::HeldDeletions,
     },
     cluster::{Cluster, client::Detail},
     plan::{
-        Known, Origin, Owner, OwnerKind, Plan,
+        Known, Origin, Owner, OwnerKind, Plan, kinds,
         marks::{Installation, Provenance},
     },
     runtime::{
@@ -58,8 +72,8 @@ const LANE_CAP: usize = 16;
 pub enum Outcome {
     Synced,
     Pending,
-    /// Its edge, or its kind there, is out of reach. The outlet says why.
-    Blocked,
+    /// By something that holds up a whole edge, kind or upstream.
+    Blocked(Fault),
     Failed(Fault),
 }
 
@@ -69,8 +83,10 @@ pub struct Report {
     /// For each of the plan's wanted objects, in order.
     pub wanted: Vec<(Outcome, Known<Arc<LiveCopy>>)>,
     pub unwanted: Vec<Unwanted>,
-    /// Some unwanted copy waits for [`Delivery::prune`].
-    pub needs_proof: bool,
+    /// How soon some unwanted copy needs [`Delivery::prune`].
+    pub proof_in: Option<Duration>,
+    /// The owners that have a copy, even one that is being deleted.
+    pub owners: Vec<Owner>,
     /// Some copy belongs to an owner whose wishes are unknown.
     pub holds_copies: bool,
     /// The change that was written last, while a status may still return for it.
@@ -82,15 +98,22 @@ pub struct Unwanted {
     pub place: ObjectRef,
     pub owner: Owner,
     pub fault: Option<Fault>,
+    /// It waits for the breaker.
+    pub inferred: bool,
+    /// Why its edge is out of reach.
+    pub blocked: Option<Fault>,
 }
 
 type Listener = Box<dyn Fn(&Origin, Cause) + Send + Sync>;
 
 pub struct Delivery {
     installation: Installation,
-    pub copies: Watches<LiveCopy>,
+    copies: Watches<LiveCopy>,
+    autoscalers: Watches<Autoscaler>,
     pub namespaces: Watches<LiveNamespace>,
     book: Mutex<Book>,
+    /// How many deletions the breaker holds, for each owner that it has decided on.
+    held: Mutex<BTreeMap<Owner, u32>>,
     queue: Arc<Queue<JobKey>>,
     listeners: RwLock<Vec<Listener>>,
     /// From a source's watch event to an edge's reply.
@@ -106,7 +129,9 @@ impl Delivery {
             namespaces: Watches::new(Detail::Metadata, move |raw| {
                 LiveNamespace::decode(&raw, &for_namespaces).map(Some)
             }),
+            autoscalers: Watches::new(Detail::Whole, |raw| Autoscaler::decode(&raw)),
             book: Mutex::default(),
+            held: Mutex::default(),
             queue: Queue::new("delivery", LANE_CAP),
             listeners: RwLock::default(),
             propagation: seconds_histogram(),
@@ -116,6 +141,8 @@ impl Delivery {
         let this = delivery.clone();
         delivery.namespaces.subscribe(move |event| this.on_namespace(event));
         let this = delivery.clone();
+        delivery.autoscalers.subscribe(move |event| this.on_autoscaler(event));
+        let this = delivery.clone();
         delivery.queue.serve(tasks, move |key, ()| this.clone().work(key));
         delivery
     }
@@ -124,6 +151,13 @@ impl Delivery {
     /// A change to a whole outlet is not among them: see [`Outlet::epoch`].
     pub fn subscribe(&self, listener: impl Fn(&Origin, Cause) + Send + Sync + 'static) {
         self.listeners.write().push(Box::new(listener));
+    }
+
+    /// `listener` hears whenever some outlet's epoch may have changed.
+    pub fn subscribe_to_outlets(&self, listener: impl Fn() + Clone + Send + Sync + 'static) {
+        self.copies.on_freshness(listener.clone());
+        self.namespaces.on_freshness(listener.clone());
+        self.autoscalers.on_freshness(listener);
     }
 
     /// Watches our copies of `kind` on `cluster`, for as long as the outlet is kept.
@@ -144,6 +178,8 @@ impl Delivery {
             kind: kind.clone(),
             version,
             copies: self.copies.start(cluster, ours),
+            autoscalers: kinds::may_scale(kind)
+                .then(|| self.autoscalers.start(cluster, Autoscaler::all())),
             namespaces: self.namespaces.start(cluster, Selection::all(Kind::namespace().at("v1"))),
         });
         book.outlets.insert(&outlet);
@@ -155,9 +191,28 @@ impl Delivery {
         self.book.lock().revise(origin, plan, change, &mut |key| self.enqueue(key, change))
     }
 
-    /// Whether the origin's last plan has left copies that wait for [`Delivery::prune`].
-    pub fn needs_proof(&self, origin: &Origin) -> bool {
-        self.book.lock().needs_proof(origin)
+    /// Has the breaker decide on the owner's inferred deletions. Call it only when all of the
+    /// owner's sources have been planned, so that it counts a whole pass. Returns what it holds.
+    pub fn settle(&self, owner: &Owner, limits: &Limits) -> HeldDeletions {
+        let (held, cleared) = self.book.lock().settle(owner, limits);
+        self.held.lock().insert(owner.clone(), held.count);
+        for origin in cleared {
+            self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+        }
+        held
+    }
+
+    pub fn held(&self) -> BTreeMap<Owner, u32> {
+        self.held.lock().clone()
+    }
+
+    pub fn forget_owner(&self, owner: &Owner) {
+        self.held.lock().remove(owner);
+    }
+
+    /// How soon some copy of the origin's needs [`Delivery::prune`].
+    pub fn proof_in(&self, origin: &Origin) -> Option<Duration> {
+        self.book.lock().proof_in(origin)
     }
 
     /// Removes the copies that neither the last plan nor `confirmed` wants. `confirmed` was made
@@ -239,6 +294,24 @@ impl Delivery {
         let waiting = self.book.lock().take_waiting(object);
         for origin in waiting {
             self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+        }
+    }
+
+    fn on_autoscaler(&self, event: &Event<Autoscaler>) {
+        let Event::Object { object, old, new, .. } = event else { return };
+        for target in old.iter().chain(new).filter(|_| old != new) {
+            let place = ObjectRef::new(
+                &object.cluster,
+                &target.kind,
+                &ObjectName::new(&object.name.namespace, &target.name),
+            );
+            let copy = self.book.lock().outlets.holding(&place);
+            if let Some((_, copy)) = copy {
+                self.announce(
+                    &copy.marks.from.origin(),
+                    &Cause::now(Trigger::Copy, (*object).clone()),
+                );
+            }
         }
     }
 

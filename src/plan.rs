@@ -3,6 +3,7 @@
 //! A [`Plan`] is all the copies that should exist for one [`Origin`]. Each is a [`Wanted`]: a
 //! finished object that carries Weir's marks.
 
+pub mod fields;
 pub mod hollow;
 pub mod kinds;
 pub mod marks;
@@ -12,7 +13,12 @@ pub mod shape;
 pub mod source;
 pub mod status;
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -21,7 +27,11 @@ use self::{
     shape::Shape,
 };
 use crate::{
-    api::id::{ClusterId, ClusterName, Gvk, ObjectName, ObjectRef},
+    api::{
+        condition::Fault,
+        id::{ClusterId, ClusterName, Gvk, ObjectName, ObjectRef},
+        policy::{Drift, Existing, Immutable},
+    },
     runtime::watch::Unready,
 };
 
@@ -114,13 +124,19 @@ impl<T> From<&Unready> for Known<T> {
 
 #[derive(Debug)]
 pub struct Plan {
-    /// The identity of the source's cluster. Copies from any other are not this plan's.
-    pub source_id: ClusterId,
+    /// That of the source's cluster. Copies from any other are not this plan's.
+    pub lineage: Lineage,
     pub wanted: Vec<(ClusterName, Arc<Wanted>)>,
     /// Owners whose wishes are unknown. Their copies stay exactly as they are.
     pub held: BTreeSet<Owner>,
+    /// Edges for which the wishes of some owner are unknown.
+    pub blind: BTreeSet<ClusterName>,
+    /// What is unknown will be known in a moment.
+    pub pending: bool,
     /// The owners that exist. A copy of any other is never deleted.
-    pub owners: Arc<BTreeSet<Owner>>,
+    pub owners: Arc<BTreeMap<Owner, Terms>>,
+    /// A watch saw the source go, so the loss of its copies is not inferred.
+    pub witnessed: bool,
 }
 
 impl Plan {
@@ -130,21 +146,68 @@ impl Plan {
         })
     }
 
-    /// Whether the plan may remove a copy with these marks, if it does not want it.
-    pub fn answers_for(&self, from: &Provenance) -> bool {
-        from.source_id == self.source_id
-            && self.owners.contains(&from.owner)
-            && !self.held.contains(&from.owner)
+    /// The terms on which the plan may remove a copy with these marks, if it does not want it.
+    pub fn terms_for(&self, place: &ObjectRef, from: &Provenance) -> Option<&Terms> {
+        let is_known = !self.held.contains(&from.owner) && !self.blind.contains(&place.cluster);
+        self.owners.get(&from.owner).filter(|_| is_known && self.lineage.includes(&from.source_id))
     }
 }
 
-/// How a copy gets on with namespaces that Weir did not make.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A cluster's identity, and the one that it succeeds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lineage {
+    pub id: ClusterId,
+    pub former: Option<ClusterId>,
+}
+
+impl Lineage {
+    pub fn includes(&self, id: &ClusterId) -> bool {
+        self.id == *id || self.former.as_ref() == Some(id)
+    }
+}
+
+/// How an owner's unwanted copies go.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// They lose their marks, and stay.
+    pub keep: bool,
+    pub delay: Duration,
+}
+
+/// How delivery treats one wanted copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Handling {
+    pub tenancy: Tenancy,
+    pub creation: Creation,
+    pub existing: Existing,
+    pub drift: Drift,
+    pub immutable: Immutable,
+    /// Copies from the cluster with this identity are taken over.
+    pub former: Option<ClusterId>,
+}
+
+/// What to do where the copy is absent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Creation {
+    #[default]
+    Now,
+    /// Something that is under way comes first.
+    Later,
+    /// It has done its work, so it is not made again.
+    Done,
+    Barred(Fault),
+}
+
+/// How a copy gets on with namespaces that Weir did not make for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tenancy {
-    /// It may live in one.
+    /// It may live in one that Weir did not make.
+    #[default]
     Shared,
     /// It lives only in one that Weir made for its upstream.
     Isolated,
+    /// It may live in any.
+    Guest,
     /// It is a namespace that only has to be there, so any of its name will do.
     Implied,
 }
@@ -155,8 +218,9 @@ pub struct Wanted {
     pub gvk: Gvk,
     pub name: ObjectName,
     pub marks: Marks,
-    pub tenancy: Tenancy,
+    pub handling: Handling,
     pub shape: Shape,
+    pub replicas: Option<i64>,
     /// Our items of the kind's shared list.
     pub own_items: Vec<Value>,
     /// As text, which takes a tenth of the memory while it waits.
@@ -170,7 +234,7 @@ impl Wanted {
         gvk: Gvk,
         name: ObjectName,
         from: Provenance,
-        tenancy: Tenancy,
+        handling: Handling,
         installation: &Installation,
     ) -> Self {
         let shared = kinds::of(&gvk.kind).shared_list;
@@ -182,9 +246,29 @@ impl Wanted {
         if name.is_namespaced() {
             body["metadata"]["namespace"] = Value::from(&*name.namespace);
         }
-        let marks = installation.mark(&mut body, &gvk.kind, &name, from, &own_items);
+        let marks =
+            installation.mark(&mut body, &gvk.kind, &name, from, &own_items, handling.tenancy);
+        let json = body.to_string().into();
+        let replicas = kinds::take_replicas(&gvk.kind, &mut body);
         let shape = Shape::wanted(&body, shared);
-        Self { gvk, name, marks, tenancy, shape, own_items, json: body.to_string().into() }
+        Self { gvk, name, marks, handling, shape, replicas, own_items, json }
+    }
+
+    /// Whether `have` is from this copy's cluster, by name and by identity.
+    pub fn shares_upstream(&self, have: &Provenance) -> bool {
+        let want = &self.marks.from;
+        have.source.cluster == want.source.cluster
+            && (have.source_id == want.source_id
+                || Some(&have.source_id) == self.handling.former.as_ref())
+    }
+
+    /// Whether `have` is the same reconciler's, for the same source. The owners may differ.
+    pub fn shares_source(&self, have: &Provenance) -> bool {
+        have.origin() == self.marks.from.origin() && self.shares_upstream(have)
+    }
+
+    pub fn is_implied(&self) -> bool {
+        self.handling.tenancy == Tenancy::Implied
     }
 
     pub fn body(&self) -> serde_json::Result<Value> {

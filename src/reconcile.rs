@@ -7,39 +7,73 @@ pub mod replicator;
 
 use std::sync::Arc;
 
+use tokio::sync::Notify;
+
 use self::records::Records;
 use crate::{
-    api::{member::MemberCluster, mirror::Mirror},
-    cluster::Registry,
+    api::{condition::Fault, id::ClusterId, member::MemberCluster, mirror::Mirror},
+    cluster::{Health, Registry, kubeconfig::Leeway},
+    delivery::EventWriter,
     plan::marks::Installation,
     runtime::Tasks,
 };
 
+/// What tells one Weir from another.
+pub struct Setup {
+    pub installation: String,
+    /// Weir's own namespace.
+    pub namespace: String,
+    pub leeway: Leeway,
+}
+
 /// The hub, once it has answered.
 pub struct Hub {
     pub installation: Installation,
-    /// Weir's own namespace.
     pub namespace: Arc<str>,
+    pub leeway: Leeway,
     pub registry: Arc<Registry>,
     pub members: Records<MemberCluster>,
     pub mirrors: Records<Mirror>,
+    pub events: EventWriter,
     pub tasks: Tasks,
 }
 
 impl Hub {
-    pub fn start(
-        installation: Installation,
-        namespace: &str,
+    /// Waits for the hub's first answer, and pins it. `on_fault` says whether to wait on.
+    pub async fn meet<E>(
+        setup: Setup,
         registry: Arc<Registry>,
         tasks: Tasks,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            installation,
-            namespace: namespace.into(),
+        on_fault: impl Fn(Fault) -> Result<(), E>,
+    ) -> Result<Arc<Self>, E> {
+        let id = first_answer(&registry, on_fault).await?;
+        registry.hub().admit(Some(Ok(id.clone())));
+        Ok(Arc::new(Self {
+            installation: Installation::new(&setup.installation, id),
+            namespace: setup.namespace.into(),
+            leeway: setup.leeway,
             members: Records::start(registry.hub()),
             mirrors: Records::start(registry.hub()),
+            events: EventWriter::start(&tasks),
             registry,
             tasks,
-        })
+        }))
+    }
+}
+
+async fn first_answer<E>(
+    registry: &Registry,
+    on_fault: impl Fn(Fault) -> Result<(), E>,
+) -> Result<ClusterId, E> {
+    let changed = Arc::new(Notify::new());
+    let notify = changed.clone();
+    registry.subscribe(move |_| notify.notify_one());
+    loop {
+        match (registry.hub().found(), registry.hub().health()) {
+            (Some(found), _) => return Ok(found.id),
+            (None, Health::Down(fault)) => on_fault(fault)?,
+            (None, _) => {}
+        }
+        changed.notified().await;
     }
 }

@@ -14,3 +14,12 @@ pub struct Tasks {
     pub stop: CancellationToken,
     pub running: TaskTracker,
 }
+
+impl Tasks {
+    /// No queue runs under these, so nothing is ever written.
+    pub fn idle() -> Self {
+        let tasks = Self::default();
+        tasks.stop.cancel();
+        tasks
+    }
+}

@@ -31,13 +31,18 @@ pub enum Reason {
     Deleting,
     InvalidSpec,
     NoClusters,
+    DeletionsHeld,
 
     Conflict,
     Overlap,
     KindNotServed,
     Rejected,
     Forbidden,
+    Immutable,
+    Drifted,
+    Contested,
     ClusterNotReady,
+    OverLimit,
 }
 
 impl Reason {

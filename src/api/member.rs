@@ -48,6 +48,22 @@ pub struct MemberClusterSpec {
     /// An https URL that replaces the kubeconfig's server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// The identity that this cluster succeeds, as after a restore. The copies from it are taken over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<ClusterId>,
+    /// While true, Weir writes nothing to the cluster, and the copies from it stay as they are.
+    #[serde(default)]
+    pub suspend: bool,
+    /// What becomes of the copies on the cluster, and of those from it, when it is removed.
+    #[serde(default)]
+    pub on_removal: OnRemoval,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnRemoval {
+    #[default]
+    Keep,
+    Delete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     condition::Fault,
     id::{ClusterName, ObjectRef},
+    policy::{Deletion, Drift, Existing, HeldDeletions, Immutable},
     selector::{LabelSelector, Labels, Selector},
 };
 
@@ -19,6 +20,7 @@ use super::{
     group = "weir.dev",
     version = "v1alpha1",
     kind = "Mirror",
+    derive = "PartialEq",
     category = "weir",
     status = "MirrorStatus",
     doc = "Keeps copies of upstream objects on edges, and brings their status back.",
@@ -38,6 +40,7 @@ use super::{
     ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
+#[serde(rename_all = "camelCase")]
 pub struct MirrorSpec {
     /// Where the sources are.
     #[serde(default)]
@@ -47,6 +50,26 @@ pub struct MirrorSpec {
     pub resources: Vec<Resource>,
     /// Where the copies go.
     pub to: MirrorTo,
+    /// What to do about an object that has a copy's name. `AdoptIfEqual` makes it the copy only
+    /// if no value would change.
+    #[serde(default)]
+    pub existing: Existing,
+    /// What to do when one of Weir's fields is changed on an edge.
+    #[serde(default)]
+    pub drift: Drift,
+    /// What to do when an immutable field differs. `Recreate` deletes the copy and makes it anew,
+    /// unless it is a claim, a volume, a Namespace or a CRD.
+    #[serde(default)]
+    pub immutable: Immutable,
+    /// What becomes of copies that are no longer wanted.
+    #[serde(default)]
+    pub deletion: Deletion,
+    /// Lets upstreams other than the hub send cluster-scoped and RBAC kinds.
+    #[serde(default)]
+    pub allow_privileged: bool,
+    /// While one upstream has more sources than this, none of them gets a new copy.
+    #[serde(default = "object_limit")]
+    pub object_limit: u32,
     /// Whether the copies' status is written to their source. `Auto` is `Merge`, unless a
     /// controller in the source's cluster writes that status.
     #[serde(default)]
@@ -66,6 +89,10 @@ pub struct MirrorFrom {
     /// namespace match only by name. Default: all others.
     #[serde(default)]
     pub namespaces: Selector,
+}
+
+fn object_limit() -> u32 {
+    100_000
 }
 
 fn the_hub() -> Selector {
@@ -110,12 +137,18 @@ pub struct MirrorTo {
 }
 
 /// The namespaces of the copies.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("!has(self.selector) || (has(self.mode) && self.mode == 'Selected')")
+    .message("a selector needs the mode Selected"))]
 pub struct TargetNamespaces {
     /// `Same` keeps the namespace's name. `Isolated` gives each upstream namespace one of its
-    /// own. Default: `Same` from the hub, `Isolated` from any other cluster.
+    /// own. `Selected` puts a copy in each namespace that `selector` matches, and is for sources on
+    /// the hub. Default: `Same` from the hub, `Isolated` from any other cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<NamespaceMode>,
+    /// With `Selected`, selects namespaces on each edge. Default: all but the system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
     /// Labels for the namespaces that Weir creates.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
@@ -125,6 +158,7 @@ pub struct TargetNamespaces {
 pub enum NamespaceMode {
     Same,
     Isolated,
+    Selected,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -137,7 +171,7 @@ pub enum StatusMode {
 
 /// How far the copies are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct MirrorStatus {
     /// The objects that the Mirror selects.
     pub sources: u32,
@@ -149,6 +183,8 @@ pub struct MirrorStatus {
     pub failed: u32,
     /// The first 20 problems.
     pub problems: Vec<Problem>,
+    /// The deletions that the breaker holds.
+    pub held_deletions: HeldDeletions,
     /// Where the Mirror may have copies, noted before it writes any.
     pub footprint: Footprint,
     /// `Ready` is true when every copy is as it should be.
@@ -207,4 +243,7 @@ pub struct Footprint {
     pub kinds: Vec<String>,
     /// The edges.
     pub clusters: Vec<String>,
+    /// The upstreams whose sources may carry a finalizer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub upstreams: Vec<String>,
 }

@@ -67,6 +67,8 @@ pub enum SelectorError {
     TakesNoValues(String, Operator),
     #[error("{0:?} is not a valid name: use lower-case letters, digits and '-'")]
     Name(String),
+    #[error("an empty list of names would select nothing; leave it out to select all")]
+    NoNames,
 }
 
 impl LabelSelector {
@@ -127,6 +129,7 @@ impl Selector {
     pub fn validate(&self) -> Result<(), SelectorError> {
         match self.names.iter().flatten().find(|name| !is_dns_label(name)) {
             Some(name) => Err(SelectorError::Name(name.clone())),
+            None if self.names.as_ref().is_some_and(Vec::is_empty) => Err(SelectorError::NoNames),
             None => self.labels.validate(),
         }
     }

@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use crate::cluster::kubeconfig::describe_yaml_error;
+use crate::api::yaml;
 
 #[derive(clap::Args)]
 pub struct HubArgs {
@@ -44,17 +44,18 @@ impl HubArgs {
         let context = self.context.clone().or(current).or(only);
         let context = context.context("the kubeconfig has no current-context: set --context")?;
         let options = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
-        let config = Config::from_custom_kubeconfig(file, &options).await.map_err(describe)?;
-        if config.proxy_url.is_some() {
-            tracing::warn!("a proxy is set for the hub, but Weir connects directly");
-        }
+        let proxies: Vec<_> =
+            file.clusters.iter().filter_map(|it| it.cluster.as_ref()?.proxy_url.clone()).collect();
+        let mut config = Config::from_custom_kubeconfig(file, &options).await.map_err(describe)?;
+        // kube also takes HTTPS_PROXY, but would ignore NO_PROXY.
+        config.proxy_url.take_if(|url| !proxies.iter().any(|named| *url == named.as_str()));
         Ok(config)
     }
 }
 
 fn describe(error: KubeconfigError) -> anyhow::Error {
     match error {
-        KubeconfigError::Parse(error) => anyhow!(describe_yaml_error(&error)),
+        KubeconfigError::Parse(error) => anyhow!("the kubeconfig {}", yaml::describe(&error)),
         KubeconfigError::ReadConfig(error, path) => {
             anyhow!("cannot read {}: {error}", path.display())
         }

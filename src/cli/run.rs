@@ -5,9 +5,11 @@ use std::net::SocketAddr;
 use clap::builder::BoolishValueParser;
 use tokio::task::spawn_blocking;
 
-use super::hub::HubArgs;
+use super::{
+    hub::HubArgs,
+    setup::{SetupArgs, dns_label},
+};
 use crate::{
-    api::id::is_dns_label,
     app::{self, Settings},
     telemetry::{export, logs},
 };
@@ -25,9 +27,6 @@ pub struct Args {
     /// Run as the only process, without an election
     #[arg(long, env = "WEIR_NO_LEASES", value_parser = BoolishValueParser::new())]
     no_leases: bool,
-    /// The name in the marks of this installation's copies. Keep it once there are some
-    #[arg(long, env = "WEIR_INSTALLATION", default_value = "weir", value_name = "NAME", value_parser = dns_label)]
-    installation: String,
     /// The form of log lines
     #[arg(long, env = "WEIR_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: logs::Format,
@@ -37,10 +36,12 @@ pub struct Args {
     /// Also export the traces of reconciles that change nothing
     #[arg(long, env = "WEIR_TRACE_UNCHANGED", value_parser = BoolishValueParser::new())]
     trace_unchanged: bool,
+    #[command(flatten)]
+    setup: SetupArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { hub, namespace, listen, installation, trace_unchanged, .. } = args;
+    let Args { hub, namespace, listen, setup, trace_unchanged, .. } = args;
     logs::start(args.log_format, args.log_level)?;
     if !args.no_leases {
         tracing::warn!(
@@ -49,12 +50,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let hub = hub.config().await?;
     spawn_blocking(move || export::start(trace_unchanged)).await??;
-    let outcome = app::run(Settings { hub, namespace, installation, listen }).await;
+    let outcome = app::run(Settings { hub, setup: setup.in_namespace(namespace), listen }).await;
     spawn_blocking(export::flush).await?;
     outcome
-}
-
-fn dns_label(text: &str) -> Result<String, &'static str> {
-    let valid = is_dns_label(text).then(|| text.to_owned());
-    valid.ok_or("use at most 63 lower-case letters, digits and '-', with no '-' at either end")
 }

@@ -3,15 +3,18 @@
 use std::{fmt::Write, sync::Arc};
 
 use anyhow::{Context, bail};
-use comfy_table::{Table, presets::NOTHING};
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt, core::ObjectList};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::hub::HubArgs;
+use super::{
+    hub::HubArgs,
+    text::{print, table},
+};
 use crate::{
     api::{
+        INSTALL_CRDS,
         condition::find_ready,
         member::{MemberCluster, REGISTER_LABEL},
         mirror::Mirror,
@@ -43,7 +46,7 @@ struct Fleet {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = health::dial(Arc::new(args.hub.config().await?)).await?;
     let fleet = Fleet { clusters: list(&client).await?, mirrors: list(&client).await? };
-    super::print(&match args.output {
+    print(&match args.output {
         Some(Output::Json) => serde_json::to_string_pretty(&fleet)? + "\n",
         Some(Output::Yaml) => serde_saphyr::to_string(&fleet)?,
         None => fleet.tables(),
@@ -56,9 +59,7 @@ where
 {
     let list = match client.get_json::<ObjectList<K>>(&Served::of::<K>().collection("")).await {
         Err(error) if error.code() == Some(StatusCode::NOT_FOUND) => {
-            bail!(
-                "this cluster lacks Weir's CRDs: check that it is the hub, or run `weir crds | kubectl apply --server-side -f -`"
-            )
+            bail!("this cluster lacks Weir's CRDs: check that it is the hub, or {INSTALL_CRDS}")
         }
         list => list.with_context(|| format!("cannot list {}s on the hub", K::kind(&())))?,
     };
@@ -110,18 +111,4 @@ fn readiness(object: &impl Resource, conditions: &[Condition]) -> [String; 3] {
         Some(it) => [&it.status, &it.reason, &it.message].map(String::clone),
         None => ["Unknown", "", "Weir has not reported on this spec yet"].map(str::to_owned),
     }
-}
-
-fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>, none: &str) -> String {
-    let mut table = Table::new();
-    // Messages quote other clusters, which must not reach the terminal's controls.
-    let printable = |cell: String| cell.replace(char::is_control, " ");
-    table
-        .load_style(NOTHING)
-        .set_header(header)
-        .add_rows(rows.map(|row| row.into_iter().map(printable)));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 3));
-    }
-    format!("{}\n", if table.is_empty() { none.into() } else { table.trim_fmt() })
 }

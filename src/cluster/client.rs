@@ -37,7 +37,7 @@ pub const MANAGER: &str = "weir";
 pub const ONLY_IF_ABSENT: &str = "1";
 
 const DEADLINE: Duration = Duration::from_secs(30);
-const REPLY_LIMIT: usize = 256 << 20;
+const REPLY_LIMIT: usize = 64 << 20;
 const WATCH_LINE_LIMIT: usize = 16 << 20;
 
 /// An API server allows 100 streams on a connection, and a request past that waits without a
@@ -117,10 +117,47 @@ impl Client {
 
     /// Server-side apply, which takes over any field that another manager holds.
     pub async fn apply(&self, path: &str, object: &Value, dry: bool) -> Result<Bytes, ApiError> {
-        let dry = if dry { "&dryRun=All" } else { "" };
-        let path = format!("{path}?fieldManager={MANAGER}&force=true&fieldValidation=Strict{dry}");
+        let path = strictly(path, dry) + "&force=true";
         let body = safe_as_yaml(object.to_string());
         self.send(write(Method::PATCH, &path, "application/apply-patch+yaml", body)?).await
+    }
+
+    pub async fn create(
+        &self,
+        collection: &str,
+        object: &Value,
+        dry: bool,
+    ) -> Result<Bytes, ApiError> {
+        self.send(write(
+            Method::POST,
+            &strictly(collection, dry),
+            "application/json",
+            object.to_string(),
+        )?)
+        .await
+    }
+
+    /// Replaces the object, if it is still at the resourceVersion that `object` holds.
+    pub async fn update(&self, path: &str, object: &Value, dry: bool) -> Result<Bytes, ApiError> {
+        self.send(write(Method::PUT, &strictly(path, dry), "application/json", object.to_string())?)
+            .await
+    }
+
+    /// Merges `metadata` into the object's, if it is still at `version` or that is empty. A null
+    /// removes its key.
+    pub async fn amend(
+        &self,
+        path: &str,
+        version: &str,
+        mut metadata: Value,
+    ) -> Result<Bytes, ApiError> {
+        if !version.is_empty() {
+            metadata["resourceVersion"] = version.into();
+        }
+        let (path, body) =
+            (format!("{path}?fieldManager={MANAGER}"), serde_json::json!({"metadata": metadata}));
+        self.send(write(Method::PATCH, &path, "application/merge-patch+json", body.to_string())?)
+            .await
     }
 
     /// Sets whole values by their JSON pointers, if the object is still at `version`.
@@ -201,6 +238,12 @@ pub fn decode<T: DeserializeOwned>(reply: &[u8]) -> Result<T, ApiError> {
     serde_json::from_slice(reply).map_err(|error| ApiError::malformed("the reply", &error))
 }
 
+/// The server then refuses a field that it does not know, where it would drop it.
+fn strictly(path: &str, dry: bool) -> String {
+    let dry = if dry { "&dryRun=All" } else { "" };
+    format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict{dry}")
+}
+
 fn read(path: &str, accept: &'static str) -> Result<Request<Full<Bytes>>, ApiError> {
     Request::get(path).header(ACCEPT, accept).body(Full::default()).map_err(|it| unsendable(&it))
 }
@@ -237,7 +280,7 @@ async fn collect(response: Response<Incoming>) -> Result<Bytes, ApiError> {
     match Limited::new(response, REPLY_LIMIT).collect().await {
         Ok(body) => Ok(body.to_bytes()),
         Err(error) if error.is::<http_body_util::LengthLimitError>() => {
-            Err(ApiError::Malformed(format!("a reply is larger than {} MiB", REPLY_LIMIT >> 20)))
+            Err(ApiError::TooLarge(REPLY_LIMIT >> 20))
         }
         Err(error) => Err(broken(&error)),
     }

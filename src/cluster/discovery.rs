@@ -3,9 +3,11 @@
 use std::{collections::HashMap, fmt::Write, sync::Arc};
 
 use http::StatusCode;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
     APIGroup, APIGroupList, APIResource, APIResourceList,
 };
+use kube::core::PartialObjectMeta;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -89,14 +91,62 @@ impl Client {
         self.discovered().0.lock().retain(|gvk, _| gvk.kind != *kind);
     }
 
+    /// Whether the kind's CRD is being deleted, which deletes all its objects.
+    pub async fn is_going(&self, served: &Served) -> Result<bool, ApiError> {
+        let group = served.gvk.kind.group();
+        if !group.contains('.') {
+            return Ok(false);
+        }
+        let name = ObjectName::global(&format!("{}.{group}", served.plural));
+        let path = Served::of::<CustomResourceDefinition>().object(&name);
+        if let Ok(crd) = self.get_json::<PartialObjectMeta>(&path).await {
+            return Ok(crd.metadata.deletion_timestamp.is_some());
+        }
+        // Discovery needs no rights. It drops `create` from such a kind, a moment later.
+        let list: Option<APIResourceList> =
+            unless_missing(self.get_json(&root(&served.gvk)).await)?;
+        let mut all = list.into_iter().flat_map(|list| list.resources);
+        Ok(!all.any(|it| it.name == served.plural && can(&it, &["create"])))
+    }
+
+    /// The kind that kubectl would take `word` for: `deploy`, `deployments` or `Deployment.apps`.
+    pub async fn resolve(&self, word: &str) -> Result<Option<Served>, ApiError> {
+        let (name, group) =
+            word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
+        for any in self.group_versions().await? {
+            if group.is_some_and(|group| group != any.kind.group()) {
+                continue;
+            }
+            // A group that is broken does not hide the others.
+            let Ok(APIResourceList { resources, .. }) = self.get_json(&root(&any)).await else {
+                continue;
+            };
+            let is_named = |it: &&APIResource| {
+                let mut names =
+                    [&it.name, &it.kind].into_iter().chain(it.short_names.iter().flatten());
+                !it.name.contains('/') && names.any(|known| known.eq_ignore_ascii_case(name))
+            };
+            if let Some(resource) = resources.iter().find(is_named) {
+                let gvk = Kind::new(any.kind.group(), &resource.kind).at(&any.version);
+                return Ok(Some(Served::listed(gvk, resource, &resources)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Each version of each group, in the server's order of preference, with a stand-in for the kind.
+    async fn group_versions(&self) -> Result<Vec<Gvk>, ApiError> {
+        let groups: APIGroupList = self.get_json("/apis").await?;
+        let versions = groups.groups.into_iter().flat_map(|group| group.versions);
+        let all = ["v1".into()].into_iter().chain(versions.map(|it| it.group_version));
+        Ok(all.filter_map(|api_version| Gvk::parse(&api_version, "Any")).collect())
+    }
+
     /// Every namespaced kind whose objects would be lost with their namespace. It fails if any
     /// group does not answer.
     pub async fn discover_contents(&self) -> Result<Vec<Served>, ApiError> {
-        let groups: APIGroupList = self.get_json("/apis").await?;
-        let versions = groups.groups.into_iter().flat_map(|group| group.versions);
         let mut all: Vec<Served> = Vec::new();
-        for api_version in ["v1".into()].into_iter().chain(versions.map(|it| it.group_version)) {
-            let Some(any) = Gvk::parse(&api_version, "Any") else { continue };
+        for any in self.group_versions().await? {
             let list: APIResourceList = self.get_json(&root(&any)).await?;
             for resource in &list.resources {
                 let gvk = Kind::new(any.kind.group(), &resource.kind).at(&any.version);

@@ -19,6 +19,8 @@ pub enum ApiError {
     /// The answer cannot be used. The text never quotes it.
     #[error("{0}")]
     Malformed(String),
+    #[error("a reply is larger than {0} MiB")]
+    TooLarge(usize),
     /// Discovery does not know the kind.
     #[error("{0}")]
     NotServed(String),
@@ -67,6 +69,17 @@ impl ApiError {
         matches!(self, Self::Refused(it) if it.code == StatusCode::NOT_FOUND && it.object == name)
     }
 
+    /// Whether apply could not read the body, or the object, as a create or an update would.
+    pub fn is_beyond_apply(&self) -> bool {
+        let causes = ["failed to create typed", "decoding YAML"];
+        matches!(self, Self::Refused(it) if causes.iter().any(|cause| it.message.contains(cause)))
+    }
+
+    /// Whether the kind's own validation refused the object, and no admission rule.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.code == StatusCode::UNPROCESSABLE_ENTITY && !is_from_admission(&it.message))
+    }
+
     /// Admission errors can quote the object. For a Secret, only the code and the fields stay.
     #[must_use]
     pub fn redacted_for(mut self, kind: &Kind) -> Self {
@@ -89,14 +102,27 @@ impl ApiError {
     pub fn fault(&self) -> Fault {
         let reason = match (self, self.code()) {
             (Self::NotServed(_), _) => Reason::KindNotServed,
-            (Self::Transport(_), _) | (_, Some(StatusCode::UNAUTHORIZED)) => {
-                Reason::ClusterNotReady
-            }
+            (Self::Transport(_), _)
+            | (
+                _,
+                Some(
+                    StatusCode::UNAUTHORIZED
+                    | StatusCode::TOO_MANY_REQUESTS
+                    | StatusCode::BAD_GATEWAY
+                    | StatusCode::SERVICE_UNAVAILABLE
+                    | StatusCode::GATEWAY_TIMEOUT,
+                ),
+            ) => Reason::ClusterNotReady,
             (_, Some(StatusCode::FORBIDDEN)) => Reason::Forbidden,
             _ => Reason::Rejected,
         };
         Fault::new(reason, self)
     }
+}
+
+/// Whether a refusal's words are those of a webhook or a policy, which can tell of anything.
+pub fn is_from_admission(message: &str) -> bool {
+    message.contains("webhook \"") || message.contains("AdmissionPolicy")
 }
 
 #[cfg(test)]

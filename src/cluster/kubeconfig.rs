@@ -4,14 +4,26 @@
 //! trusted with either. So only the fields of [`Credentials`] are taken, and a field that asks for
 //! more is refused by name. No error quotes the input.
 
+mod forms;
+mod leeway;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{HeaderValue, Uri};
 use k8s_openapi::jiff::Timestamp;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::{
+    crypto::ring::sign::any_supported_type,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::CertifiedKey,
+};
 use serde::{Deserialize, de::IgnoredAny};
 
+pub use self::leeway::Leeway;
+use self::leeway::{Plugin, unsafe_field};
 use super::expiry;
-use crate::api::condition::{Fault, Reason};
+use crate::api::{
+    condition::{Fault, Reason},
+    yaml,
+};
 
 const SIZE_LIMIT: usize = 1 << 20;
 
@@ -23,14 +35,20 @@ pub struct Credentials {
     tls_server_name: Option<String>,
     token: Option<String>,
     identity: Option<Identity>,
+    /// These need the operator's [`Leeway`].
+    plugin: Option<Plugin>,
+    proxy: Option<Uri>,
+    trusts_any_server: bool,
 }
 
 /// The client's certificate and key, as PEM.
 type Identity = (Vec<u8>, Vec<u8>);
 
-/// What a `MemberCluster` says in place of its kubeconfig.
-#[derive(Clone, Copy, Default)]
-pub struct Overrides<'a> {
+/// How to read one member's credentials.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub leeway: &'a Leeway,
+    /// These two take the place of the kubeconfig's.
     pub context: Option<&'a str>,
     pub server: Option<&'a str>,
 }
@@ -58,7 +76,7 @@ struct ContextEntry {
     user: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct ClusterEntry {
     server: Option<String>,
@@ -69,13 +87,13 @@ struct ClusterEntry {
     proxy_url: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct UserEntry {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
-    exec: Option<IgnoredAny>,
+    exec: Option<Plugin>,
     auth_provider: Option<IgnoredAny>,
     #[serde(rename = "tokenFile")]
     token_file: Option<String>,
@@ -86,26 +104,32 @@ struct UserEntry {
 }
 
 impl Credentials {
-    pub fn read(text: &[u8], overrides: Overrides) -> Result<Self, Fault> {
+    pub fn read(text: &[u8], reading: Reading) -> Result<Self, Fault> {
         let file = parse(text)?;
-        let (cluster, user) = file.choose(overrides.context.filter(|it| !it.is_empty()))?;
-        refuse_unsafe(cluster, user)?;
-        let server = overrides.server.filter(|it| !it.is_empty());
+        let (cluster, user) = file.choose(reading.context)?;
+        Self::of(cluster, user, reading)
+    }
+
+    fn of(cluster: &ClusterEntry, user: &UserEntry, reading: Reading) -> Result<Self, Fault> {
+        reading.leeway.check(cluster, user)?;
         let token = given(user.token.as_ref()).map(str::to_owned);
         if token.as_ref().is_some_and(|it| !it.is_ascii() || HeaderValue::from_str(it).is_err()) {
             return Err(invalid("the token has a character that no HTTP header may hold"));
         }
         let identity = read_identity(user)?;
-        if token.is_none() && identity.is_none() {
+        if token.is_none() && identity.is_none() && user.exec.is_none() {
             return Err(invalid("the user has neither a token nor client-certificate-data"));
         }
         let authorities = pem(cluster.certificate_authority_data.as_ref(), AUTHORITY)?;
         Ok(Self {
-            server: read_server(server.or(given(cluster.server.as_ref())))?,
+            server: read_server(reading.server.or(given(cluster.server.as_ref())), reading.leeway)?,
             authorities: authorities.map(|pem| certificates(&pem, AUTHORITY)).transpose()?,
             tls_server_name: given(cluster.tls_server_name.as_ref()).map(str::to_owned),
+            trusts_any_server: cluster.insecure_skip_tls_verify == Some(true),
+            proxy: given(cluster.proxy_url.as_ref()).map(read_proxy).transpose()?,
             token,
             identity,
+            plugin: user.exec.clone(),
         })
     }
 
@@ -113,6 +137,9 @@ impl Credentials {
         let mut config = kube::Config::new(self.server.clone());
         config.root_cert.clone_from(&self.authorities);
         config.tls_server_name.clone_from(&self.tls_server_name);
+        config.accept_invalid_certs = self.trusts_any_server;
+        config.proxy_url.clone_from(&self.proxy);
+        config.auth_info.exec = self.plugin.as_ref().map(Plugin::config);
         config.auth_info.token = self.token.clone().map(Into::into);
         if let Some((certificate, key)) = &self.identity {
             config.auth_info.client_certificate_data = Some(STANDARD.encode(certificate));
@@ -141,30 +168,18 @@ fn parse(text: &[u8]) -> Result<File, Fault> {
         return Err(invalid("the kubeconfig is empty"));
     }
     // The reader decodes UTF-8 and UTF-16 by their byte order mark, as kubectl does.
-    serde_saphyr::from_reader(text).map_err(|error| {
+    serde_saphyr::from_reader_with_options(text, yaml::limits()).map_err(|error| {
         if decode_base64(text).is_some_and(|inner| serde_saphyr::from_slice::<File>(&inner).is_ok())
         {
             return invalid("the kubeconfig is base64-encoded twice: store it as plain text");
         }
-        invalid(describe_yaml_error(&error))
-    })
-}
-
-/// The kind of fault and its position. The parser's own words quote the input.
-pub fn describe_yaml_error(error: &serde_saphyr::Error) -> String {
-    use serde_saphyr::Error;
-    let what = match error.without_snippet() {
-        Error::DuplicateMappingKey { .. } => "has a key twice",
-        Error::MultipleDocuments { .. } => "has more than one YAML document",
-        Error::Unexpected { .. } | Error::InvalidScalar { .. } | Error::SerdeInvalidType { .. } => {
-            "has a value of the wrong type"
+        let is_yaml =
+            || serde_saphyr::from_reader_with_options::<_, serde_json::Value>(text, yaml::limits());
+        if is_yaml().is_ok_and(|value| !value.is_object()) {
+            return invalid("the text is no kubeconfig: it has no clusters, users or contexts");
         }
-        Error::Budget { .. } => "is nested too deeply or has too many aliases",
-        Error::IOError { .. } | Error::InvalidUtf8Input => "is not UTF-8 text",
-        _ => "is not valid YAML",
-    };
-    let at = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-    format!("the kubeconfig {what}{}", at.unwrap_or_default())
+        invalid(format!("the kubeconfig {}", yaml::describe(&error)))
+    })
 }
 
 impl File {
@@ -201,34 +216,7 @@ fn named<'a, T>(
     entry.and_then(body).ok_or_else(|| invalid(format!("the {what} {name:?} is not defined")))
 }
 
-fn refuse_unsafe(cluster: &ClusterEntry, user: &UserEntry) -> Result<(), Fault> {
-    const RUNS: &str = "would run a program; use a token or a client certificate";
-    const READS: &str = "would read a file; embed it with `kubectl config view --flatten --raw`";
-    let set = |field: &Option<String>| given(field.as_ref()).is_some();
-    let fields = [
-        (user.exec.is_some(), "exec", RUNS),
-        (user.auth_provider.is_some(), "auth-provider", RUNS),
-        (set(&user.token_file), "tokenFile", "would read a file; use token"),
-        (set(&user.client_certificate), "client-certificate", READS),
-        (set(&user.client_key), "client-key", READS),
-        (set(&cluster.certificate_authority), "certificate-authority", READS),
-        (set(&user.impersonate), "as", "would act as someone else; use that user's credentials"),
-        (set(&cluster.proxy_url), "proxy-url", "would send requests through another host"),
-        (
-            cluster.insecure_skip_tls_verify == Some(true),
-            "insecure-skip-tls-verify",
-            "would trust any server; give certificate-authority-data",
-        ),
-    ];
-    match fields.into_iter().find(|(present, ..)| *present) {
-        Some((_, field, why)) => {
-            Err(Fault::new(Reason::UnsafeKubeconfig, format!("the field {field} {why}")))
-        }
-        None => Ok(()),
-    }
-}
-
-fn read_server(server: Option<&str>) -> Result<Uri, Fault> {
+fn read_server(server: Option<&str>, leeway: &Leeway) -> Result<Uri, Fault> {
     let server = server.ok_or_else(|| invalid("the cluster has no server"))?;
     let server = if server.contains("://") { server.into() } else { format!("https://{server}") };
     let uri: Uri = server.parse().map_err(|_| invalid("the server is not a URL"))?;
@@ -237,11 +225,35 @@ fn read_server(server: Option<&str>) -> Result<Uri, Fault> {
     }
     match uri.scheme_str() {
         Some("https") => Ok(uri),
-        Some("http") => Err(Fault::new(
-            Reason::UnsafeKubeconfig,
-            "the field server would send credentials in plain HTTP; use https",
+        Some("http") if leeway.allow_plain_http => Ok(uri),
+        Some("http") => Err(unsafe_field(
+            "server",
+            "would send credentials in plain HTTP; use https, or see --allow-plain-http",
         )),
         _ => Err(invalid("the server is not an https URL")),
+    }
+}
+
+fn read_proxy(url: &str) -> Result<Uri, Fault> {
+    let uri =
+        url.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "socks5")));
+    uri.ok_or_else(|| invalid("proxy-url is not an http:// or socks5:// URL"))
+}
+
+/// The TLS library would fail on these later, in words that hide the cause.
+fn check_pair(chain: Vec<Vec<u8>>, key: &PrivateKeyDer) -> Result<(), Fault> {
+    let key = any_supported_type(key).map_err(|_| {
+        invalid("client-key-data is not an RSA (2048 to 4096 bits), P-256, P-384 or Ed25519 key; P-521 is not supported")
+    })?;
+    match CertifiedKey::new(chain.into_iter().map(Into::into).collect(), key).keys_match() {
+        Ok(()) => Ok(()),
+        Err(rustls::Error::InconsistentKeys(_)) => {
+            Err(invalid("client-key-data is not the key of client-certificate-data"))
+        }
+        Err(error) if error.to_string().contains("UnsupportedCertVersion") => {
+            Err(invalid("the client certificate is X.509 v1; issue a v3 one, with any extension"))
+        }
+        Err(error) => Err(invalid(format!("client-certificate-data cannot be used: {error}"))),
     }
 }
 
@@ -249,9 +261,10 @@ fn read_identity(user: &UserEntry) -> Result<Option<Identity>, Fault> {
     let certificate = pem(user.client_certificate_data.as_ref(), "client-certificate-data")?;
     match (certificate, pem(user.client_key_data.as_ref(), "client-key-data")?) {
         (Some(certificate), Some(key)) => {
-            certificates(&certificate, "client-certificate-data")?;
-            PrivateKeyDer::from_pem_slice(&key)
+            let chain = certificates(&certificate, "client-certificate-data")?;
+            let der = PrivateKeyDer::from_pem_slice(&key)
                 .map_err(|_| invalid("client-key-data holds no unencrypted PEM key"))?;
+            check_pair(chain, &der)?;
             Ok(Some((certificate, key)))
         }
         (None, None) => Ok(None),

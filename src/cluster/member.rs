@@ -44,6 +44,7 @@ struct State {
     contact: Contact,
     /// The pinned identity, or why this cluster may not have one. `None` until that is decided.
     admission: Option<Result<ClusterId, Fault>>,
+    suspended: bool,
     /// Counts changes of credentials, so that a stale heartbeat cannot overrule its successor.
     generation: u64,
     /// Counts changes of any kind.
@@ -60,7 +61,10 @@ impl State {
             }
             (Contact::Reached(_, found), Some(Ok(pinned))) => Health::Down(Fault::new(
                 Reason::IdentityChanged,
-                format!("the credentials lead to the cluster {}, but {pinned} is pinned", found.id),
+                format!(
+                    "the credentials lead to the cluster {}, but {pinned} is pinned; if it succeeds that one, set spec.replaces",
+                    found.id
+                ),
             )),
         }
     }
@@ -72,19 +76,21 @@ pub enum Written {
     Created,
     Changed,
     Deleted,
+    Released,
     Status,
     Failed,
 }
 
 impl Written {
-    pub const ALL: [Self; 5] =
-        [Self::Created, Self::Changed, Self::Deleted, Self::Status, Self::Failed];
+    pub const ALL: [Self; 6] =
+        [Self::Created, Self::Changed, Self::Deleted, Self::Released, Self::Status, Self::Failed];
 
     pub fn word(self) -> &'static str {
         match self {
             Self::Created => "created",
             Self::Changed => "changed",
             Self::Deleted => "deleted",
+            Self::Released => "released",
             Self::Status => "status",
             Self::Failed => "failed",
         }
@@ -108,7 +114,13 @@ pub struct Cluster {
 
 impl Cluster {
     pub(super) fn new(name: ClusterName, scope: CancellationToken, on_change: OnChange) -> Self {
-        let state = State { contact: Contact::None, admission: None, generation: 0, epoch: 0 };
+        let state = State {
+            contact: Contact::None,
+            admission: None,
+            suspended: false,
+            generation: 0,
+            epoch: 0,
+        };
         Self {
             name,
             scope,
@@ -215,6 +227,15 @@ impl Cluster {
     /// Pins the identity, or bars the cluster.
     pub fn admit(&self, admission: Option<Result<ClusterId, Fault>>) {
         self.change(|state| std::mem::replace(&mut state.admission, admission) != state.admission);
+    }
+
+    /// A suspended cluster is still watched, but takes no copies and no statuses.
+    pub fn suspend(&self, suspended: bool) {
+        self.change(|state| std::mem::replace(&mut state.suspended, suspended) != suspended);
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.state.borrow().suspended
     }
 
     pub(super) fn report(&self, generation: u64, contact: Contact) {

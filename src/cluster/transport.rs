@@ -2,14 +2,21 @@
 
 use std::time::Duration;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, header::USER_AGENT};
+use http::{HeaderValue, Request, Response, Uri, header::USER_AGENT};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
+    client::legacy::{
+        self,
+        connect::{
+            HttpConnector,
+            proxy::{SocksV5, Tunnel},
+        },
+    },
+    rt::{TokioExecutor, TokioIo, TokioTimer},
 };
 use kube::{
     Config,
@@ -18,8 +25,13 @@ use kube::{
         middleware::{AuthLayer, BaseUriLayer, ExtraHeadersLayer},
     },
 };
+use percent_encoding::percent_decode_str;
 use rustls::pki_types::ServerName;
-use tower::{BoxError, ServiceBuilder, util::BoxCloneService};
+use tokio::net::TcpStream;
+use tower::{
+    BoxError, ServiceBuilder, ServiceExt,
+    util::{BoxCloneService, BoxCloneSyncService},
+};
 use tower_http::set_header::SetRequestHeaderLayer;
 
 use crate::telemetry::http::ClientSpan;
@@ -31,9 +43,34 @@ const PING: Duration = Duration::from_secs(10);
 
 pub type Stack = BoxCloneService<Request<Full<Bytes>>, Response<Incoming>, BoxError>;
 
+type Dialler = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
+
+fn dialler(tcp: HttpConnector, proxy: Option<&Uri>) -> Result<Dialler, BoxError> {
+    let Some(proxy) = proxy else { return Ok(Dialler::new(tcp.map_err(BoxError::from))) };
+    let user = proxy.authority().and_then(|it| it.as_str().rsplit_once('@'));
+    let user = user.map(|(user, _)| percent_decode_str(user).decode_utf8_lossy());
+    Ok(match proxy.scheme_str() {
+        Some("http") => {
+            let mut tunnel = Tunnel::new(proxy.clone(), tcp);
+            if let Some(user) = user {
+                tunnel = tunnel.with_auth(format!("Basic {}", STANDARD.encode(&*user)).try_into()?);
+            }
+            Dialler::new(tunnel.map_err(BoxError::from))
+        }
+        Some("socks5") => {
+            let mut socks = SocksV5::new(proxy.clone(), tcp);
+            if let Some((name, password)) = user.as_ref().and_then(|user| user.split_once(':')) {
+                socks = socks.with_auth(name.into(), password.into());
+            }
+            Dialler::new(socks.map_err(BoxError::from))
+        }
+        _ => return Err("proxy-url is not an http:// or socks5:// URL".into()),
+    })
+}
+
 /// The parts of a cluster's stacks that do not change from one connection to the next.
 pub struct Transport {
-    connector: HttpsConnector<HttpConnector>,
+    connector: HttpsConnector<Dialler>,
     base: BaseUriLayer,
     auth: Option<AuthLayer>,
     headers: ExtraHeadersLayer,
@@ -54,7 +91,9 @@ impl Transport {
             tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
         Ok(Self {
-            connector: tls.enable_all_versions().wrap_connector(tcp),
+            connector: tls
+                .enable_all_versions()
+                .wrap_connector(dialler(tcp, config.proxy_url.as_ref())?),
             base: config.base_uri_layer(),
             auth: config.auth_layer()?,
             headers: config.extra_headers_layer()?,

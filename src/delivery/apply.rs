@@ -1,99 +1,202 @@
-//! Writes one copy, in one request, under a precondition that spares whatever is not ours.
+//! Makes one copy as it should be.
+
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{
     Delivery, LiveCopy,
-    book::Setback,
-    copy::{Likeness, field_sets},
+    adopt::Adoption,
+    copy::Likeness,
+    job::Setback,
+    send::Base,
     worker::{Attempt, Target},
 };
 use crate::{
-    api::condition::{Fault, Reason},
-    cluster::{
-        ApiError,
-        client::{ONLY_IF_ABSENT, decode},
-        member::Written,
+    api::{
+        condition::{Fault, Reason},
+        policy::{Drift, Immutable},
     },
-    plan::{Wanted, hollow, kinds, source::Envelope},
+    cluster::{ApiError, client::decode, member::Written},
+    plan::{Creation, Wanted, fields, kinds},
     runtime::cache::Raw,
 };
 
+/// What a live read shows in a copy's place.
+pub(super) enum Occupant {
+    None,
+    Copy(LiveCopy, Value),
+    Foreign(Value),
+}
+
 impl Delivery {
+    /// `pause` is how long a repair has to wait, because the copy is contested.
     pub(super) async fn apply(
         &self,
         target: &Target<'_>,
         wanted: &Wanted,
         last: Option<&Setback>,
+        pause: Duration,
     ) -> Attempt {
-        if matches!(last, Some(Setback::Taken(_))) {
-            match self.look(target).await {
-                Ok(None) => {}
-                Ok(Some(attempt)) => return attempt,
-                Err(error) => return target.failure(error),
+        let attempt = match target.outlet.copies.get(&wanted.name) {
+            // The cache has moved since the plan was compared. The next one will judge.
+            Some(copy) if copy.is_deleting() || !wanted.shares_source(&copy.marks.from) => {
+                Ok(Attempt::Unneeded)
             }
-        }
-        let written = match self.write(target, wanted).await {
-            Err(error) if error.is_conflict() => {
-                self.look(target).await.map(|found| found.unwrap_or(Attempt::Stale))
+            None if wanted.handling.creation != Creation::Now => Ok(Attempt::Unneeded),
+            Some(copy) => self.change(target, wanted, &copy, pause).await,
+            None if !pause.is_zero() => {
+                let fault =
+                    Fault::new(Reason::Contested, "something on the edge keeps deleting the copy");
+                Ok(Attempt::Contested(fault, pause))
             }
-            written => written,
+            None => self.make(target, wanted, matches!(last, Some(Setback::Taken(_)))).await,
         };
-        written.unwrap_or_else(|error| target.failure(error))
+        attempt.unwrap_or_else(|error| target.failure(error))
     }
 
-    async fn write(&self, target: &Target<'_>, wanted: &Wanted) -> Result<Attempt, ApiError> {
-        let copies = &target.outlet.copies;
-        let copy = copies.get(&wanted.name);
-        let likeness = match &copy {
-            // The cache has moved since the plan was compared. The next one will judge.
-            Some(copy)
-                if copy.is_deleting() || !copy.marks.from.same_source(&wanted.marks.from) =>
-            {
-                return Ok(Attempt::Unneeded);
+    async fn make(
+        &self,
+        target: &Target<'_>,
+        wanted: &Wanted,
+        was_taken: bool,
+    ) -> Result<Attempt, ApiError> {
+        if !was_taken {
+            match target.send(wanted, None, false).await {
+                Err(error) if error.is_conflict() => {}
+                reply => return self.written(target, wanted, &reply?, Written::Created),
             }
-            Some(copy) => copy.compare(wanted),
-            None => Likeness::Differs,
+        }
+        let live = match self.look(target).await? {
+            Occupant::Foreign(live) => live,
+            Occupant::None if was_taken => return Box::pin(self.make(target, wanted, false)).await,
+            _ => return Ok(Attempt::Stale),
         };
-        if likeness == Likeness::InSync {
-            return Ok(Attempt::Unneeded);
-        }
-        let (path, mut body) = (target.path(), request_body(wanted, copy.as_deref())?);
-        if let Some(copy) = copy.as_ref().filter(|_| likeness == Likeness::InDoubt) {
-            let reply = target.client.apply(&path, &body, true).await?;
-            if self.read(target, &reply)?.is_some_and(|applied| copy.settle(applied.shape)) {
-                return Ok(Attempt::Unneeded);
+        let adopted = async {
+            match target.consider(wanted, &live).await? {
+                Adoption::Refused(fault) => Ok(Attempt::Setback(Setback::Taken(fault))),
+                Adoption::Agreed(base, applied) => {
+                    let reply = target.adopt(wanted, base, &applied).await?;
+                    self.written(target, wanted, &reply, Written::Changed)
+                }
             }
+        };
+        match adopted.await {
+            Err(error) if error.is_conflict() => Ok(Attempt::Stale),
+            attempt => attempt,
         }
-        // Every custom kind has a dot in its group.
-        if copy.is_some() && wanted.gvk.kind.group().contains('.') && hollow::any_in(&body) {
-            hollow_out(target, &mut body).await?;
+    }
+
+    async fn change(
+        &self,
+        target: &Target<'_>,
+        wanted: &Wanted,
+        copy: &Arc<LiveCopy>,
+        pause: Duration,
+    ) -> Result<Attempt, ApiError> {
+        let is_autoscaled = target.outlet.is_autoscaled(&wanted.name);
+        let base = copy.base(is_autoscaled);
+        let attempt = async {
+            match copy.compare(wanted, is_autoscaled) {
+                Likeness::InSync | Likeness::Drifted(_) => return Ok(Attempt::Unneeded),
+                Likeness::Differs => {}
+                Likeness::InDoubt if wanted.handling.drift == Drift::Report => {
+                    let drift = inspect(target, wanted, &base).await?;
+                    copy.note_inspection(
+                        drift
+                            .map(|what| Fault::new(Reason::Drifted, format!("{what} on the edge"))),
+                    );
+                    return Ok(Attempt::Unneeded);
+                }
+                Likeness::InDoubt => {
+                    let applied =
+                        self.read(target, &target.send(wanted, Some(&base), true).await?)?;
+                    if applied.is_some_and(|applied| copy.settle(&applied, is_autoscaled)) {
+                        return Ok(Attempt::Unneeded);
+                    }
+                }
+            }
+            if !pause.is_zero()
+                && let Some(what) = inspect(target, wanted, &base).await?
+            {
+                return Ok(Attempt::Contested(
+                    Fault::new(Reason::Contested, format!("{what}, again and again")),
+                    pause,
+                ));
+            }
+            self.written(
+                target,
+                wanted,
+                &target.send(wanted, Some(&base), false).await?,
+                Written::Changed,
+            )
+        };
+        match attempt.await {
+            Err(error)
+                if error.is_conflict()
+                    || error.is_invalid()
+                    || error.is_absent(&wanted.name.name) =>
+            {
+                self.refused(target, wanted, copy, error).await
+            }
+            attempt => attempt,
         }
-        let reply = target.client.apply(&path, &body, false).await?;
-        let Some(applied) = self.read(target, &reply)?.filter(|it| it.marks == wanted.marks) else {
+    }
+
+    /// Finds out why a write over `copy` failed.
+    async fn refused(
+        &self,
+        target: &Target<'_>,
+        wanted: &Wanted,
+        copy: &LiveCopy,
+        error: ApiError,
+    ) -> Result<Attempt, ApiError> {
+        let is_same =
+            matches!(self.look(target).await?, Occupant::Copy(live, _) if live.uid == copy.uid);
+        if !is_same || error.is_conflict() {
+            return Ok(Attempt::Stale);
+        }
+        if !target.is_immutable(wanted, &error).await {
+            return Err(error);
+        }
+        if !may_recreate(wanted) {
+            return Ok(Attempt::Setback(Setback::Failed(immutable(wanted, error))));
+        }
+        // Once it has gone, the next plan finds it absent.
+        self.delete(target, copy).await
+    }
+
+    fn written(
+        &self,
+        target: &Target<'_>,
+        wanted: &Wanted,
+        reply: &[u8],
+        how: Written,
+    ) -> Result<Attempt, ApiError> {
+        let Some(applied) = self.read(target, reply)?.filter(|it| it.marks == wanted.marks) else {
             return Err(ApiError::Malformed("the edge changed or removed Weir's marks".into()));
         };
-        copies.put(&reply);
+        let copies = &target.outlet.copies;
+        copies.put(reply);
         if let Some(cached) = copies.get(&wanted.name).filter(|it| it.marks == wanted.marks) {
-            cached.settle(applied.shape);
+            cached.settle(&applied, target.outlet.is_autoscaled(&wanted.name));
         }
-        Ok(Attempt::Wrote(if copy.is_some() { Written::Changed } else { Written::Created }))
+        Ok(Attempt::Wrote(how))
     }
 
-    /// Reads the place, since the watch shows only our own copies. `None` if it is free.
-    pub(super) async fn look(&self, target: &Target<'_>) -> Result<Option<Attempt>, ApiError> {
-        let reply = match target.client.get(&target.path()).await {
-            Err(error) if error.is_absent(&target.place.name.name) => return Ok(None),
-            reply => reply?,
+    /// Reads the place, and corrects the cache by it. The watch shows only our own copies.
+    pub(super) async fn look(&self, target: &Target<'_>) -> Result<Occupant, ApiError> {
+        let (copies, name) = (&target.outlet.copies, &target.place.name);
+        let cached = copies.get(name);
+        let Some(reply) = target.get().await? else {
+            cached.inspect(|cached| copies.evict(name, cached));
+            return Ok(Occupant::None);
         };
-        target.outlet.copies.put(&reply);
-        Ok(Some(match self.read(target, &reply)? {
-            Some(_) => Attempt::Stale,
-            None => Attempt::Setback(Setback::Taken(Fault::new(
-                Reason::Conflict,
-                "an object that Weir did not make has this name",
-            ))),
-        }))
+        copies.put(&reply);
+        Ok(match self.read(target, &reply)? {
+            Some(copy) => Occupant::Copy(copy, decode(&reply)?),
+            None => Occupant::Foreign(decode(&reply)?),
+        })
     }
 
     fn read(&self, target: &Target<'_>, reply: &[u8]) -> Result<Option<LiveCopy>, ApiError> {
@@ -104,38 +207,24 @@ impl Delivery {
     }
 }
 
-/// Empties what applying `body` would turn into `null`, and moves its precondition on.
-async fn hollow_out(target: &Target<'_>, body: &mut Value) -> Result<(), ApiError> {
-    let path = target.path();
-    let live: Value = target.client.get_json(&path).await?;
-    let (ours, others) = field_sets(&live);
-    let emptied = hollow::emptied(body, &live, ours, &others);
-    if emptied.is_empty() {
-        return Ok(());
-    }
-    let values: Vec<_> =
-        emptied.iter().map(|(pointer, empty)| (pointer.as_str(), *empty)).collect();
-    let version = body["metadata"]["resourceVersion"].as_str().unwrap_or_default();
-    let Envelope { metadata } = decode(&target.client.set(&path, version, &values).await?)?;
-    body["metadata"]["resourceVersion"] = Value::from(&*metadata.resource_version);
-    Ok(())
+/// Which value a write would change, and who has set it, in words. They name no value.
+async fn inspect(
+    target: &Target<'_>,
+    wanted: &Wanted,
+    base: &Base,
+) -> Result<Option<String>, ApiError> {
+    // The dry run comes last, so that its precondition vouches for both.
+    let live: Value = target.client.get_json(&target.path()).await?;
+    let applied: Value = decode(&target.send(wanted, Some(base), true).await?)?;
+    let by = fields::displaced(&live, &applied).map(|manager| format!("changed by {manager:?}"));
+    let path = fields::first_difference(&fields::content(live), &fields::content(applied));
+    Ok(path.map(|path| format!("{path} was {}", by.as_deref().unwrap_or("changed or removed"))))
 }
 
-fn request_body(wanted: &Wanted, over: Option<&LiveCopy>) -> Result<Value, ApiError> {
-    let mut body = wanted.body().map_err(|error| ApiError::malformed("the copy", &error))?;
-    let Some(copy) = over else {
-        body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
-        return Ok(body);
-    };
-    body["metadata"]["uid"] = Value::from(&*copy.uid);
-    body["metadata"]["resourceVersion"] = Value::from(&*copy.version);
-    if let Some(field) = kinds::of(&wanted.gvk.kind).shared_list {
-        let added = copy.added_items().filter(|item| !wanted.own_items.contains(item));
-        let items: Vec<_> = wanted.own_items.iter().chain(added).cloned().collect();
-        // Weir takes the list only once it has items of its own there, and then keeps the edge's.
-        if !items.is_empty() {
-            body[field] = items.into();
-        }
-    }
-    Ok(body)
+pub(super) fn may_recreate(wanted: &Wanted) -> bool {
+    wanted.handling.immutable == Immutable::Recreate && !kinds::of(&wanted.gvk.kind).holds_data
+}
+
+pub(super) fn immutable(wanted: &Wanted, error: ApiError) -> Fault {
+    Fault::new(Reason::Immutable, error.redacted_for(&wanted.gvk.kind))
 }

@@ -2,116 +2,46 @@
 //!
 //! A copy that is in sync has no job, so at rest the book holds only places.
 
+mod breaker;
+mod doom;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
 
+pub use self::breaker::Limits;
+use self::doom::Doom;
 use super::{
-    LiveCopy, Outcome, Outlet, Report, Unwanted,
+    LiveCopy, Outcome, Outlet, Report,
     compare::{self, Verdict},
+    contest::Contest,
+    job::{Action, Job, JobKey},
     outlet::Outlets,
 };
 use crate::{
     api::{
         condition::Fault,
-        id::{ClusterName, Kind, ObjectName, ObjectRef},
+        id::{ClusterName, ObjectName, ObjectRef},
     },
     plan::{Known, Origin, Owner, Plan, Wanted},
-    runtime::queue::Key,
     telemetry::change::Change,
 };
 
 /// A status that returns within this long of a write belongs to that write's trace.
 const TRACE_STAYS_OPEN: Duration = Duration::from_mins(5);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct JobKey {
-    pub origin: Origin,
-    pub place: ObjectRef,
-}
-
-impl Key for JobKey {
-    type Lane = ClusterName;
-
-    fn lane(&self) -> ClusterName {
-        self.place.cluster.clone()
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Job {
-    pub action: Action,
-    /// The change that first called for this action, however long it has had to wait.
-    pub change: Change,
-    pub setback: Option<Setback>,
-    pub attempts: u32,
-    /// It is in the queue, or running. Otherwise the next plan decides whether it may be.
-    pub queued: bool,
-}
-
-#[derive(Clone)]
-pub(super) enum Action {
-    Write(Arc<Wanted>),
-    /// Removes the copy with this UID, which has this owner.
-    Remove {
-        uid: Box<str>,
-        owner: Owner,
-    },
-}
-
-impl Action {
-    pub fn is(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Write(a), Self::Write(b)) => a.marks.digest == b.marks.digest,
-            (Self::Remove { uid: a, .. }, Self::Remove { uid: b, .. }) => a == b,
-            _ => false,
-        }
-    }
-
-    pub fn owner(&self) -> &Owner {
-        match self {
-            Self::Write(wanted) => &wanted.marks.from.owner,
-            Self::Remove { owner, .. } => owner,
-        }
-    }
-}
-
-/// Why a job's last attempt did not end it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Setback {
-    Failed(Fault),
-    /// Something that is not Weir's has the name, so only a read is worth sending.
-    Taken(Fault),
-    /// The namespace holds something of this kind that would be lost, so it stays.
-    Occupied(Kind),
-}
-
-impl Job {
-    fn new(action: Action, change: &Change) -> Self {
-        Self { action, change: change.clone(), setback: None, attempts: 0, queued: false }
-    }
-
-    fn fault(&self) -> Option<Fault> {
-        match self.setback.as_ref()? {
-            Setback::Failed(fault) | Setback::Taken(fault) => Some(fault.clone()),
-            Setback::Occupied(_) => None,
-        }
-    }
-
-    fn is_spared(&self) -> bool {
-        matches!(self.setback, Some(Setback::Occupied(_)))
-    }
-}
+type Jobs = BTreeMap<ObjectRef, Box<Job>>;
 
 #[derive(Default)]
 struct Entry {
     /// Where a watch has seen a copy. It may have gone since.
     places: Vec<ObjectRef>,
     /// Those that the last plan did not want.
-    unwanted: Vec<ObjectRef>,
-    jobs: BTreeMap<ObjectRef, Box<Job>>,
+    doomed: BTreeMap<ObjectRef, Doom>,
+    jobs: Jobs,
+    contests: BTreeMap<ObjectRef, Contest>,
     /// Why the last plan could not be confirmed.
     unconfirmed: Option<Fault>,
     last_write: Option<(Change, Instant)>,
@@ -155,8 +85,8 @@ impl Book {
                 Verdict::Wait => {
                     (Outcome::Pending, Some(Box::new(Job { queued: false, ..*open() })))
                 }
-                Verdict::Blocked => {
-                    (Outcome::Blocked, Some(Box::new(Job { queued: false, ..*open() })))
+                Verdict::Blocked(fault) => {
+                    (Outcome::Blocked(fault), Some(Box::new(Job { queued: false, ..*open() })))
                 }
                 Verdict::Write => {
                     let mut job = open();
@@ -171,31 +101,8 @@ impl Book {
             wanted_places.insert(place);
         }
 
-        entry.unwanted.clear();
-        for place in std::mem::take(&mut entry.places) {
-            let Some((outlet, copy)) = self.copy_of(origin, &place) else { continue };
-            let from = &copy.marks.from;
-            report.holds_copies |= plan.held.contains(&from.owner);
-            if !wanted_places.contains(&place) && !copy.is_deleting() && plan.answers_for(from) {
-                let job = before
-                    .remove(&place)
-                    .filter(|job| job.queued && job.action.is(&removal(&copy)));
-                report.needs_proof |= job.is_none() && outlet.readiness().is_ok();
-                if !job.as_ref().is_some_and(|job| job.is_spared()) {
-                    let fault = job.as_ref().map_or(entry.unconfirmed.clone(), |job| job.fault());
-                    report.unwanted.push(Unwanted {
-                        place: place.clone(),
-                        owner: from.owner.clone(),
-                        fault,
-                    });
-                }
-                entry.jobs.extend(job.map(|job| (place.clone(), job)));
-                entry.unwanted.push(place.clone());
-            }
-            entry.places.push(place);
-        }
-
-        entry.unconfirmed.take_if(|_| entry.unwanted.is_empty());
+        self.review(origin, &mut entry, plan, &wanted_places, before, &mut report);
+        entry.contests.retain(|_, contest| !contest.is_over(Instant::now()));
         entry.last_write.take_if(|(_, at)| at.elapsed() > TRACE_STAYS_OPEN);
         report.last_change = entry.last_write.as_ref().map(|(change, _)| change.clone());
         if !entry.places.is_empty() || !entry.jobs.is_empty() {
@@ -203,40 +110,6 @@ impl Book {
             self.entries.insert(origin.clone(), entry);
         }
         report
-    }
-
-    /// Opens a job to remove each unwanted copy that `confirmed` does not want either. Returns
-    /// whether some are left without one, and whether the report has changed.
-    pub fn condemn(
-        &mut self,
-        origin: &Origin,
-        confirmed: Result<&Plan, Fault>,
-        change: &Change,
-        enqueue: Enqueue,
-    ) -> (bool, bool) {
-        let Some(mut entry) = self.entries.remove(origin) else { return (false, false) };
-        let mut left = false;
-        for place in &entry.unwanted {
-            let seen = self.copy_of(origin, place).filter(|(outlet, _)| outlet.readiness().is_ok());
-            let Some((_, copy)) = seen.filter(|_| !entry.jobs.contains_key(place)) else {
-                continue;
-            };
-            if confirmed
-                .as_ref()
-                .is_ok_and(|it| !it.wants(place) && it.answers_for(&copy.marks.from))
-            {
-                let job = Job { queued: true, ..Job::new(removal(&copy), change) };
-                entry.jobs.insert(place.clone(), Box::new(job));
-                enqueue(JobKey { origin: origin.clone(), place: place.clone() });
-            } else {
-                left = true;
-            }
-        }
-        let unconfirmed = confirmed.err();
-        let news = entry.unconfirmed != unconfirmed;
-        entry.unconfirmed = unconfirmed;
-        self.entries.insert(origin.clone(), entry);
-        (left, news)
     }
 
     fn judge(
@@ -252,7 +125,12 @@ impl Book {
         let copy = outlet.look(&place.name);
         let home = compare::home(wanted).filter(|_| matches!(copy, Known::Absent));
         let namespace = home.and_then(|name| outlet.namespaces.get(&ObjectName::global(name)));
-        let verdict = compare::judge(wanted, &copy, namespace.as_deref(), &plan.held);
+        let verdict = if let Some(fault) = outlet.failure() {
+            Verdict::Blocked(fault)
+        } else {
+            let is_autoscaled = outlet.is_autoscaled(&place.name);
+            compare::judge(wanted, &copy, namespace.as_deref(), is_autoscaled, &plan.held)
+        };
         if let Some(name) =
             home.filter(|_| verdict != Verdict::Write || !place.name.is_namespaced())
         {
@@ -310,17 +188,30 @@ impl Book {
         self.writing.iter().any(|it| (&it.0, &it.1) == (owner, cluster))
     }
 
-    pub fn needs_proof(&self, origin: &Origin) -> bool {
-        let entry = self.entries.get(origin);
-        entry
-            .is_some_and(|entry| entry.unwanted.iter().any(|place| !entry.jobs.contains_key(place)))
+    /// How long a repair of this copy has to wait.
+    pub fn pause(&self, key: &JobKey) -> Duration {
+        let contest =
+            self.entries.get(&key.origin).and_then(|entry| entry.contests.get(&key.place));
+        contest.map_or(Duration::ZERO, |contest| contest.wait(Instant::now()))
     }
 
-    pub fn is_unwanted(&self, origin: &Origin, place: &ObjectRef) -> bool {
-        self.entries.get(origin).is_some_and(|entry| entry.unwanted.contains(place))
+    pub fn note_repair(&mut self, key: &JobKey) {
+        if let Some(Entry { contests, .. }) = self.entries.get_mut(&key.origin) {
+            let contest = Contest::after(contests.remove(&key.place), Instant::now());
+            contests.insert(key.place.clone(), contest);
+        }
     }
 
-    /// Whether `place` is a namespace that stays because of what is in it.
+    /// Whether a namespace of an edge is known to hold a copy that is on its way out.
+    pub fn is_emptying(&self, cluster: &ClusterName, namespace: &str) -> bool {
+        self.outlets.on(cluster).any(|outlet| {
+            outlet.copies.any_in(namespace, |name, copy| {
+                self.is_doomed(&copy.marks.from.origin(), &outlet.place(name))
+            })
+        })
+    }
+
+    /// Whether `place` is a namespace or a CRD that stays because of what is in it.
     pub fn is_spared(&self, origin: &Origin, place: &ObjectRef) -> bool {
         let job = self.entries.get(origin).and_then(|entry| entry.jobs.get(place));
         job.is_some_and(|job| job.is_spared())
@@ -335,15 +226,11 @@ impl Book {
         self.waiting.retain(|namespace, _| namespace.cluster != *cluster);
         self.entries.retain(|origin, entry| {
             entry.places.retain(|place| place.cluster != *cluster);
-            entry.unwanted.retain(|place| place.cluster != *cluster);
+            entry.doomed.retain(|place, _| place.cluster != *cluster);
             entry
                 .jobs
                 .retain(|place, _| place.cluster != *cluster && origin.source.cluster != *cluster);
             !entry.places.is_empty() || !entry.jobs.is_empty()
         });
     }
-}
-
-fn removal(copy: &LiveCopy) -> Action {
-    Action::Remove { uid: copy.uid.clone(), owner: copy.marks.from.owner.clone() }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{LiveCopy, LiveNamespace, copy::Likeness};
 use crate::{
     api::condition::{Fault, Reason},
-    plan::{Known, Owner, Tenancy, Wanted},
+    plan::{Creation, Known, Owner, Tenancy, Wanted},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,13 +14,13 @@ pub(super) enum Verdict {
     Write,
     /// Something that is under way comes first: a list, a deletion, or the namespace.
     Wait,
-    Blocked,
+    Blocked(Fault),
     Refuse(Fault),
 }
 
 /// The namespace on whose state the verdict may depend.
 pub(super) fn home(wanted: &Wanted) -> Option<&Arc<str>> {
-    if wanted.tenancy == Tenancy::Implied {
+    if wanted.is_implied() {
         Some(&wanted.name.name)
     } else {
         wanted.name.is_namespaced().then_some(&wanted.name.namespace)
@@ -31,30 +31,38 @@ pub(super) fn judge(
     wanted: &Wanted,
     copy: &Known<Arc<LiveCopy>>,
     namespace: Option<&LiveNamespace>,
+    is_autoscaled: bool,
     held: &BTreeSet<Owner>,
 ) -> Verdict {
-    let implied = wanted.tenancy == Tenancy::Implied;
+    let implied = wanted.is_implied();
     match copy {
-        Known::Pending => Verdict::Wait,
-        Known::Unavailable => Verdict::Blocked,
+        Known::Pending | Known::Unavailable => Verdict::Wait,
         Known::Present(copy) => match objection(wanted, copy, held) {
             // The objects that go into it report a namespace that they may not use.
             Some(_) if implied => Verdict::InSync,
             Some(fault) => Verdict::Refuse(fault),
             None if copy.is_deleting() => Verdict::Wait,
-            None if copy.compare(wanted) == Likeness::InSync => Verdict::InSync,
-            None => Verdict::Write,
+            None => match copy.compare(wanted, is_autoscaled) {
+                Likeness::InSync => Verdict::InSync,
+                Likeness::Drifted(fault) => Verdict::Refuse(fault),
+                Likeness::InDoubt | Likeness::Differs => Verdict::Write,
+            },
         },
         Known::Absent if implied && namespace.is_some() => Verdict::InSync,
-        Known::Absent if implied || !wanted.name.is_namespaced() => Verdict::Write,
-        Known::Absent => namespace.map_or(Verdict::Wait, |namespace| admit(wanted, namespace)),
+        Known::Absent => match &wanted.handling.creation {
+            Creation::Done => Verdict::InSync,
+            Creation::Later => Verdict::Wait,
+            Creation::Barred(fault) => Verdict::Blocked(fault.clone()),
+            Creation::Now if implied || !wanted.name.is_namespaced() => Verdict::Write,
+            Creation::Now => namespace.map_or(Verdict::Wait, |namespace| admit(wanted, namespace)),
+        },
     }
 }
 
 /// Why our own copy may not be written over with `wanted`.
 fn objection(wanted: &Wanted, copy: &LiveCopy, held: &BTreeSet<Owner>) -> Option<Fault> {
     let (have, want) = (&copy.marks.from, &wanted.marks.from);
-    if !have.same_source(want) {
+    if !wanted.shares_source(have) {
         Some(Fault::new(Reason::Conflict, "the name is taken by the copy of another source"))
     } else if have.owner != want.owner && held.contains(&have.owner) {
         Some(Fault::new(Reason::Overlap, format!("{} holds the copy", have.owner)))
@@ -70,10 +78,13 @@ fn admit(wanted: &Wanted, namespace: &LiveNamespace) -> Verdict {
     };
     match &namespace.marks {
         _ if namespace.terminating => Verdict::Wait,
-        Some(marks) if !marks.from.same_upstream(&wanted.marks.from) => {
+        _ if wanted.handling.tenancy == Tenancy::Guest => Verdict::Write,
+        Some(marks) if !wanted.shares_upstream(&marks.from) => {
             conflict("was made for another upstream")
         }
-        None if wanted.tenancy == Tenancy::Isolated => conflict("exists, and Weir did not make it"),
+        None if wanted.handling.tenancy == Tenancy::Isolated => {
+            conflict("exists, and Weir did not make it")
+        }
         _ => Verdict::Write,
     }
 }

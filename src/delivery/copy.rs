@@ -1,15 +1,23 @@
 //! What is cached of an edge: of a copy, only what comparison and status need.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
+use super::send::Base;
 use crate::{
-    api::selector::Labels,
-    cluster::client::MANAGER,
+    api::{condition::Fault, policy::Drift, selector::Labels},
     plan::{
-        Wanted, kinds,
+        Wanted,
+        fields::{self, Sets},
+        kinds,
         marks::{self, Installation, Marks},
         shape::Shape,
         source::{Envelope, Metadata},
@@ -24,11 +32,18 @@ pub struct LiveCopy {
     pub status: Option<Box<RawValue>>,
     pub(super) uid: Box<str>,
     pub(super) version: Box<str>,
-    pub(super) shape: Shape,
-    /// The shape is what applying this digest gives on this edge, wanted one or not.
-    settled: AtomicBool,
+    shape: Shape,
+    replicas: Option<i64>,
+    /// The shape, and the replicas, are what applying this digest gives on this edge, whether or
+    /// not they are the wanted ones.
+    shape_settled: AtomicBool,
+    replicas_settled: AtomicBool,
     /// The shape was seen to change under the same digest, so no dry run is needed to tell.
     edited: bool,
+    /// A hash of all its values. While that stays, so does what an inspection has found.
+    content: u64,
+    inspection: OnceLock<Option<Box<Fault>>>,
+    by_update: bool,
     deleting: AtomicBool,
     shared: Option<Box<SharedList>>,
 }
@@ -41,12 +56,14 @@ struct SharedList {
 }
 
 /// How a copy compares with the wanted one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Likeness {
     InSync,
     /// The digest is right, but the fields are not those expected. A dry run can tell why.
     InDoubt,
     Differs,
+    /// It was changed on the edge, and is to stay so.
+    Drifted(Fault),
 }
 
 impl LiveCopy {
@@ -64,21 +81,34 @@ impl LiveCopy {
             return Ok(None);
         };
         // One that is too deep to parse has no shape, which leaves it to a dry run.
-        let live: Value = serde_json::from_str(raw.json).unwrap_or_default();
+        let mut live: Value = serde_json::from_str(raw.json).unwrap_or_default();
         let shared_list = kinds::of(kind).shared_list;
-        let (our_set, other_sets) = field_sets(&live);
-        let shape = Shape::managed(&live, our_set, &other_sets, shared_list);
+        let replicas = kinds::take_replicas(kind, &mut live);
+        let Sets { ours, others, by_update } = Sets::of(&live);
+        let shape = Shape::managed(&live, &ours, &others, shared_list);
         let shared = shared_list.map(|field| SharedList {
             items: live[field].as_array().cloned().unwrap_or_default(),
             own: marks::own_items(&metadata.annotations),
         });
         let same_object = raw.previous.filter(|previous| previous.uid == metadata.uid);
         let same_write = same_object.filter(|previous| previous.marks.digest == marks.digest);
+        let content =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((fields::content(live), replicas));
+        let kept =
+            |is_kept: &dyn Fn(&Self) -> bool| AtomicBool::new(same_write.is_some_and(is_kept));
         Ok(Some(Self {
-            settled: same_write
-                .is_some_and(|it| it.shape == shape && it.settled.load(Relaxed))
-                .into(),
+            shape_settled: kept(&|it| it.shape == shape && it.shape_settled.load(Relaxed)),
+            replicas_settled: kept(&|it| {
+                it.replicas == replicas && it.replicas_settled.load(Relaxed)
+            }),
             edited: same_write.is_some_and(|it| it.shape != shape || it.edited),
+            inspection: same_write
+                .filter(|it| it.content == content)
+                .map(|it| it.inspection.clone())
+                .unwrap_or_default(),
+            content,
+            replicas,
+            by_update,
             deleting: (metadata.deletion_timestamp.is_some()).into(),
             marks,
             generation: metadata.generation,
@@ -90,32 +120,49 @@ impl LiveCopy {
         }))
     }
 
-    pub(super) fn compare(&self, wanted: &Wanted) -> Likeness {
+    pub(super) fn compare(&self, wanted: &Wanted, is_autoscaled: bool) -> Likeness {
+        if self.marks.digest != wanted.marks.digest {
+            return Likeness::Differs;
+        }
         let items = self.shared.as_ref().map_or(&[][..], |list| &list.items);
-        if self.marks.digest != wanted.marks.digest
-            || !wanted.own_items.iter().all(|item| items.contains(item))
-        {
-            Likeness::Differs
-        } else if self.shape == wanted.shape || self.settled.load(Relaxed) {
-            Likeness::InSync
-        } else if self.edited {
-            Likeness::Differs
-        } else {
-            Likeness::InDoubt
+        let has_items = wanted.own_items.iter().all(|item| items.contains(item));
+        let has_shape = self.shape == wanted.shape || self.shape_settled.load(Relaxed);
+        let has_replicas = is_autoscaled
+            || wanted.replicas.is_none_or(|replicas| self.replicas == Some(replicas))
+            || self.replicas_settled.load(Relaxed);
+        match (wanted.handling.drift, self.inspection.get()) {
+            _ if has_items && has_shape && has_replicas => Likeness::InSync,
+            (Drift::Report, Some(None)) => Likeness::InSync,
+            (Drift::Report, Some(Some(fault))) => Likeness::Drifted(Fault::clone(fault)),
+            (Drift::Repair, _) if !has_items || (self.edited && !has_shape) => Likeness::Differs,
+            _ => Likeness::InDoubt,
         }
     }
 
-    /// The items that the edge has added to the kind's shared list.
-    pub(super) fn added_items(&self) -> impl Iterator<Item = &Value> {
-        self.shared
-            .iter()
-            .flat_map(|list| list.items.iter().filter(|item| !list.own.contains(item)))
+    pub(super) fn base(&self, is_autoscaled: bool) -> Base {
+        let lists = self.shared.iter();
+        let added =
+            lists.flat_map(|list| list.items.iter().filter(|item| !list.own.contains(item)));
+        Base {
+            uid: self.uid.clone(),
+            version: self.version.clone(),
+            added_items: added.cloned().collect(),
+            replicas: self.replicas.filter(|_| is_autoscaled),
+            by_update: self.by_update,
+        }
     }
 
-    /// Notes that applying the wanted object gives `shape`. Returns whether this copy has it.
-    pub(super) fn settle(&self, shape: Shape) -> bool {
-        self.settled.fetch_or(self.shape == shape, Relaxed);
-        self.shape == shape
+    /// Notes what applying the wanted object gives. Returns whether this copy is like that.
+    pub(super) fn settle(&self, applied: &Self, is_autoscaled: bool) -> bool {
+        let (shape, replicas) = (self.shape == applied.shape, self.replicas == applied.replicas);
+        self.shape_settled.fetch_or(shape, Relaxed);
+        self.replicas_settled.fetch_or(replicas && !is_autoscaled, Relaxed);
+        shape && replicas
+    }
+
+    /// `None` if a write would change no value.
+    pub(super) fn note_inspection(&self, drift: Option<Fault>) {
+        self.inspection.get_or_init(|| drift.map(Box::new));
     }
 
     pub(super) fn is_deleting(&self) -> bool {
@@ -127,27 +174,11 @@ impl LiveCopy {
     }
 }
 
-/// The `fieldsV1` of Weir's applies, and those of all other entries of `managedFields`.
-pub(super) fn field_sets(live: &Value) -> (&Value, Vec<&Value>) {
-    let (mut ours, mut others) = (&Value::Null, Vec::new());
-    for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
-        if entry["manager"] == MANAGER
-            && entry["operation"] == "Apply"
-            && entry["subresource"].is_null()
-        {
-            ours = &entry["fieldsV1"];
-        } else {
-            others.push(&entry["fieldsV1"]);
-        }
-    }
-    (ours, others)
-}
-
 /// Any namespace, ours or not.
 #[derive(Debug, PartialEq)]
 pub struct LiveNamespace {
     pub labels: Labels,
-    pub(super) terminating: bool,
+    pub terminating: bool,
     /// Present if Weir made it.
     pub(super) marks: Option<Marks>,
 }

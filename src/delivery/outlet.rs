@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::{LiveCopy, LiveNamespace};
+use super::{LiveCopy, LiveNamespace, autoscaler::Autoscaler};
 use crate::{
     api::{
         condition::{Fault, Reason},
@@ -22,19 +22,45 @@ pub struct Outlet {
     /// `None` if the kind is only watched, so that old copies can be collected.
     pub(super) version: Option<Arc<str>>,
     pub(super) copies: Arc<Watch<LiveCopy>>,
-    pub(super) namespaces: Arc<Watch<LiveNamespace>>,
+    pub namespaces: Arc<Watch<LiveNamespace>>,
+    /// Present for a kind that an autoscaler may scale.
+    pub(super) autoscalers: Option<Arc<Watch<Autoscaler>>>,
 }
 
 impl Outlet {
     /// The client, if all that a decision about this edge needs is known.
     pub fn readiness(&self) -> Result<Client, Unready> {
-        self.copies.readiness()?;
-        self.namespaces.readiness()
+        self.copies.availability()?;
+        let client = self.namespaces.readiness()?;
+        // An edge that has no autoscalers, or will not list them, is written without regard to them.
+        match self.autoscalers.as_ref().map(|watch| watch.readiness()) {
+            Some(Err(Unready::Pending)) => Err(Unready::Pending),
+            _ => Ok(client),
+        }
+    }
+
+    pub fn failure(&self) -> Option<Fault> {
+        match self.readiness() {
+            Err(Unready::Failed(fault)) => Some(fault),
+            _ => None,
+        }
+    }
+
+    /// Whether nothing is known of the copies there, not even how they last stood.
+    pub fn is_unseen(&self) -> bool {
+        !self.copies.has_listed() && !self.lacks_kind()
+    }
+
+    pub(super) fn is_autoscaled(&self, name: &ObjectName) -> bool {
+        let scales_it =
+            |_: &ObjectName, it: &Autoscaler| it.kind == self.kind && *it.name == *name.name;
+        self.autoscalers.as_ref().is_some_and(|watch| watch.any_in(&name.namespace, scales_it))
     }
 
     /// Changes whenever the readiness may have. Plans for this outlet must then be handed in again.
     pub fn epoch(&self) -> impl std::hash::Hash + use<> {
-        (self.cluster.epoch(), self.copies.epoch(), self.namespaces.epoch())
+        let autoscalers = self.autoscalers.as_ref().map(|watch| watch.epoch());
+        (self.cluster.epoch(), self.copies.epoch(), self.namespaces.epoch(), autoscalers)
     }
 
     /// The edge is up, and says that it has no such kind.
@@ -86,6 +112,13 @@ impl Outlets {
         let holds = |outlet: Arc<Outlet>| outlet.copies.get(&place.name).map(|copy| (outlet, copy));
         let holding = self.of(&place.cluster, &place.kind).filter_map(holds);
         holding.max_by_key(|(outlet, _)| outlet.readiness().is_ok())
+    }
+
+    pub fn on<'a>(&'a self, cluster: &'a ClusterName) -> impl Iterator<Item = Arc<Outlet>> + 'a {
+        self.0
+            .keys()
+            .filter(move |(name, _)| name == cluster)
+            .flat_map(|(name, kind)| self.of(name, kind))
     }
 
     pub fn forget(&mut self, cluster: &ClusterName) {

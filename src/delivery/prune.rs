@@ -1,157 +1,115 @@
-//! Deletes one copy. A namespace goes only if nothing would be lost with it.
+//! Deletes one copy, or takes its marks off.
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use super::{
-    Delivery,
-    book::{Job, JobKey, Setback},
+    Delivery, LiveCopy,
+    apply::Occupant,
+    contents::Content,
+    job::{Job, JobKey, Removal, Setback},
     worker::{Attempt, Target},
 };
 use crate::{
-    api::id::{Kind, ObjectName, ObjectRef},
-    cluster::{
-        ApiError,
-        client::{Detail, decode},
-        discovery::Served,
-        member::Written,
-    },
-    plan::{
-        kinds,
-        source::{Envelope, Metadata},
-    },
+    cluster::{ApiError, client::MANAGER, member::Written},
+    plan::{kinds, marks::PREFIX},
 };
 
 /// A namespace that has just lost its last copy waits this long: for the children of those
 /// copies to go, and for a source that is being replaced to come back.
 const LINGER: Duration = Duration::from_secs(3);
 
-const PAGE: usize = 100;
-
-#[derive(Deserialize)]
-struct Page {
-    metadata: PageMeta,
-    items: Option<Vec<Envelope>>,
-}
-
-#[derive(Deserialize)]
-struct PageMeta {
-    #[serde(default, rename = "continue")]
-    more: String,
-}
-
-/// What keeps a namespace.
-enum Occupant {
-    /// A copy that is on its way out.
-    Leaving,
-    Staying(Kind),
-}
-
 impl Delivery {
     pub(super) async fn remove(
         &self,
         target: &Target<'_>,
         key: &JobKey,
-        uid: &str,
+        removal: &Removal,
         job: &Job,
     ) -> Attempt {
-        if key.place.kind.is_namespace() {
-            if job.attempts == 0 {
-                return Attempt::Postponed(LINGER);
-            }
-            match self.occupant(target, job.setback.as_ref()).await {
-                Ok(None) => {}
-                Ok(Some(Occupant::Leaving)) => return Attempt::Postponed(LINGER),
-                Ok(Some(Occupant::Staying(kind))) => {
-                    return Attempt::Setback(Setback::Occupied(kind));
-                }
-                Err(error) => return target.failure(error),
-            }
-        }
-        // A plan may have come to want the copy again while the namespace was searched.
-        let still_unwanted = self.book.lock().is_unwanted(&key.origin, &key.place);
-        let copy = target.outlet.copies.get(&key.place.name);
-        let Some(copy) = copy.filter(|copy| still_unwanted && *copy.uid == *uid) else {
-            return Attempt::Unneeded;
+        self.try_remove(target, key, removal, job)
+            .await
+            .unwrap_or_else(|error| target.failure(error))
+    }
+
+    async fn try_remove(
+        &self,
+        target: &Target<'_>,
+        key: &JobKey,
+        removal: &Removal,
+        job: &Job,
+    ) -> Result<Attempt, ApiError> {
+        let kind = &key.place.kind;
+        let content = match (kind.is_namespace(), removal.keep) {
+            // With its marks, it can take its upstream's copies again.
+            (true, true) => Some(Content::Staying(kind.clone())),
+            (true, false) if job.attempts == 0 => Some(Content::Leaving),
+            (true, false) => self.search_namespace(target, job.setback.as_ref()).await?,
+            (false, false) if kinds::is_definition(kind) => self.search_definition(target).await?,
+            (false, _) => None,
         };
-        match target.client.delete(&target.path(), uid, &copy.version).await {
+        match content {
+            None => {}
+            Some(Content::Leaving) => return Ok(Attempt::Postponed(LINGER)),
+            Some(Content::Staying(kind)) => return Ok(Attempt::Setback(Setback::Occupied(kind))),
+        }
+        // A plan may have come to want the copy again during the search.
+        let is_doomed = self.book.lock().is_doomed(&key.origin, &key.place);
+        match target
+            .outlet
+            .copies
+            .get(&key.place.name)
+            .filter(|copy| is_doomed && copy.uid == removal.uid)
+        {
+            None => Ok(Attempt::Unneeded),
+            Some(copy) if removal.keep => self.release(target, &copy).await,
+            Some(copy) => self.delete(target, &copy).await,
+        }
+    }
+
+    pub(super) async fn delete(
+        &self,
+        target: &Target<'_>,
+        copy: &LiveCopy,
+    ) -> Result<Attempt, ApiError> {
+        match target.client.delete(&target.path(), &copy.uid, &copy.version).await {
             Ok(()) => {
                 copy.note_deleted();
-                Attempt::Wrote(Written::Deleted)
+                Ok(Attempt::Wrote(Written::Deleted))
             }
-            Err(error) if error.is_absent(&key.place.name.name) => {
-                copy.note_deleted();
-                Attempt::Unneeded
+            Err(error) if error.is_conflict() || error.is_absent(&target.place.name.name) => {
+                self.look(target).await.map(|_| Attempt::Stale)
             }
-            Err(error) if error.is_conflict() => match self.look(target).await {
-                Ok(_) => Attempt::Stale,
-                Err(error) => target.failure(error),
-            },
-            Err(error) => target.failure(error),
+            Err(error) => Err(error),
         }
     }
 
-    /// Searches every kind, live. Any kind that cannot be listed makes it an error.
-    async fn occupant(
-        &self,
-        target: &Target<'_>,
-        last: Option<&Setback>,
-    ) -> Result<Option<Occupant>, ApiError> {
-        let all = target.client.discover_contents().await?;
-        let (first, rest): (Vec<_>, Vec<_>) =
-            all.iter().partition(|it| last == Some(&Setback::Occupied(it.gvk.kind.clone())));
-        let namespace = &target.place.name.name;
-        for served in first.into_iter().chain(rest).filter(|it| !is_event(&it.gvk.kind)) {
-            let mut more = String::new();
-            loop {
-                let from: String = form_urlencoded::byte_serialize(more.as_bytes()).collect();
-                let path = format!("{}?limit={PAGE}&continue={from}", served.collection(namespace));
-                let page: Page = decode(&target.client.list(&path, Detail::Metadata).await?)?;
-                let mut items = page.items.iter().flatten();
-                if let Some(found) =
-                    items.find_map(|it| self.weigh(target, served, &it.metadata, &all))
-                {
-                    return Ok(Some(found));
-                }
-                more = page.metadata.more;
-                if more.is_empty() {
-                    break;
-                }
+    /// Leaves the object with no trace of Weir, not even as a manager.
+    async fn release(&self, target: &Target<'_>, copy: &LiveCopy) -> Result<Attempt, ApiError> {
+        let live = match self.look(target).await? {
+            Occupant::Copy(now, live) if now.uid == copy.uid && now.marks == copy.marks => live,
+            _ => return Ok(Attempt::Stale),
+        };
+        let metadata = &live["metadata"];
+        let marks = |part: &str| -> Map<String, Value> {
+            let keys = metadata[part].as_object().into_iter().flat_map(Map::keys);
+            keys.filter(|key| key.starts_with(PREFIX))
+                .map(|key| (key.clone(), Value::Null))
+                .collect()
+        };
+        let mut managers = metadata["managedFields"].as_array().cloned().unwrap_or_default();
+        managers.retain(|entry| entry["manager"] != MANAGER);
+        // The server takes an empty list for no change, and one empty entry for none.
+        managers.resize(managers.len().max(1), json!({}));
+        let changes = json!({"labels": marks("labels"), "annotations": marks("annotations"), "managedFields": managers});
+        let version = metadata["resourceVersion"].as_str().unwrap_or_default();
+        match target.client.amend(&target.path(), version, changes).await {
+            Err(error) if error.is_conflict() => Ok(Attempt::Stale),
+            reply => {
+                target.outlet.copies.put(&reply?);
+                Ok(Attempt::Wrote(Written::Released))
             }
         }
-        Ok(None)
     }
-
-    /// `None` if the object is no loss.
-    fn weigh(
-        &self,
-        target: &Target<'_>,
-        served: &Served,
-        object: &Metadata,
-        namespaced: &[Served],
-    ) -> Option<Occupant> {
-        let kind = &served.gvk.kind;
-        let name = ObjectName::new(&target.place.name.name, &object.name);
-        // The owner of such a child is in the namespace too, and is weighed itself, or has gone.
-        let is_child = !object.owner_references.is_empty()
-            && object.owner_references.iter().all(|owner| {
-                owner.kind().is_some_and(|owner| namespaced.iter().any(|it| it.gvk.kind == owner))
-            });
-        if is_child
-            || object.deletion_timestamp.is_some()
-            || kinds::of(kind).local_names.contains(&&*name.name)
-        {
-            return None;
-        }
-        let marks = self.installation.recognise(kind, &name, &object.labels, &object.annotations);
-        let place = ObjectRef::new(&target.place.cluster, kind, &name);
-        let leaving =
-            marks.is_some_and(|it| self.book.lock().is_unwanted(&it.from.origin(), &place));
-        Some(if leaving { Occupant::Leaving } else { Occupant::Staying(kind.clone()) })
-    }
-}
-
-fn is_event(kind: &Kind) -> bool {
-    kind.is("", "Event") || kind.is("events.k8s.io", "Event")
 }

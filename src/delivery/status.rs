@@ -16,7 +16,7 @@ use crate::{
         condition::Fault,
         id::{ClusterName, ObjectRef},
     },
-    cluster::{ApiError, Cluster, client::decode, discovery::Served, member::Written},
+    cluster::{ApiError, Client, Cluster, client::decode, discovery::Served, member::Written},
     plan::source::Envelope,
     runtime::{
         Tasks,
@@ -37,6 +37,44 @@ pub struct StatusWrite {
     pub version: Box<str>,
     pub status: Value,
     pub change: Change,
+}
+
+impl StatusWrite {
+    /// One attempt, after `failures` others. Returns the new version, unless the source has moved on.
+    pub async fn send(
+        &self,
+        client: &Client,
+        source: &ObjectRef,
+        failures: u32,
+    ) -> Result<Option<Box<str>>, Fault> {
+        let began = SystemTime::now();
+        let step = (failures < TRACED_ATTEMPTS).then(|| self.change.step("status", source));
+        let subresource = if self.served.has_status { "/status" } else { "" };
+        let path = self.served.object(&source.name) + subresource;
+        let values = [("/status", &self.status)];
+        let context = step.as_ref().map(Step::context).unwrap_or_default();
+        let reply = client.set(&path, &self.version, &values).with_context(context).await;
+
+        let landed = reply.and_then(|reply| decode::<Envelope>(&reply));
+        // The source has moved on, and its watch event brings a new plan.
+        let stale = |error: &ApiError| error.is_conflict() || error.is_absent(&source.name.name);
+        let outcome = match landed {
+            Ok(Envelope { metadata }) => Ok(Some(metadata.resource_version)),
+            Err(error) if stale(&error) => Ok(None),
+            Err(error) => {
+                self.cluster.notice(&error);
+                let Fault { reason, message } = error.fault();
+                Err(Fault::new(reason, format!("cannot write the status: {message}")))
+            }
+        };
+        let word =
+            outcome.as_ref().map(|landed| if landed.is_some() { "changed" } else { "stale" });
+        let late = || word.is_ok().then(|| self.change.step_since("status", source, began));
+        if let Some(step) = step.or_else(late) {
+            step.end(word);
+        }
+        outcome
+    }
 }
 
 struct Slot {
@@ -105,33 +143,10 @@ impl StatusWriter {
         let Some((write, failures)) = self.slots.lock().get(&source).and_then(waiting) else {
             return Next::Done;
         };
-        let Some(client) = write.cluster.client() else { return Next::Retry };
-        let began = SystemTime::now();
-        let step = (failures < TRACED_ATTEMPTS).then(|| write.change.step("status", &source));
-        let subresource = if write.served.has_status { "/status" } else { "" };
-        let path = write.served.object(&source.name) + subresource;
-        let values = [("/status", &write.status)];
-        let context = step.as_ref().map(Step::context).unwrap_or_default();
-        let reply = client.set(&path, &write.version, &values).with_context(context).await;
-
-        let landed = reply.and_then(|reply| decode::<Envelope>(&reply));
-        // The source has moved on, and its watch event brings a new plan.
-        let stale = |error: &ApiError| error.is_conflict() || error.is_absent(&source.name.name);
-        let outcome = match landed {
-            Ok(Envelope { metadata }) => Ok(Some(metadata.resource_version)),
-            Err(error) if stale(&error) => Ok(None),
-            Err(error) => {
-                write.cluster.notice(&error);
-                let Fault { reason, message } = error.fault();
-                Err(Fault::new(reason, format!("cannot write the status: {message}")))
-            }
+        let Some(client) = write.cluster.client().filter(|_| !write.cluster.is_suspended()) else {
+            return Next::Retry;
         };
-        let word =
-            outcome.as_ref().map(|landed| if landed.is_some() { "changed" } else { "stale" });
-        let late = || word.is_ok().then(|| write.change.step_since("status", &source, began));
-        if let Some(step) = step.or_else(late) {
-            step.end(word);
-        }
+        let outcome = write.send(&client, &source, failures).await;
         self.record(&source, &write, outcome)
     }
 

@@ -9,12 +9,13 @@ use opentelemetry::context::FutureExt;
 
 use super::{
     Delivery, Outlet,
-    book::{Action, Job, JobKey, Setback},
     copy::Likeness,
+    job::{Action, Job, JobKey, Setback},
 };
 use crate::{
     api::{condition::Fault, id::ObjectRef},
     cluster::{ApiError, Client, discovery::Served, member::Written},
+    plan::kinds,
     runtime::queue::Next,
     telemetry::change::{Cause, Change, Step, Trigger},
 };
@@ -34,7 +35,16 @@ pub(super) struct Target<'a> {
     pub place: &'a ObjectRef,
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
+    pub fn open(outlet: &'a Outlet, place: &'a ObjectRef) -> Option<Self> {
+        Some(Self {
+            outlet,
+            client: outlet.readiness().ok()?,
+            served: outlet.copies.served()?,
+            place,
+        })
+    }
+
     pub fn path(&self) -> String {
         self.served.object(&self.place.name)
     }
@@ -54,6 +64,8 @@ pub(super) enum Attempt {
     Stale,
     /// It is too early.
     Postponed(Duration),
+    /// Something on the edge fights the copy, so the repair waits this long.
+    Contested(Fault, Duration),
     Setback(Setback),
 }
 
@@ -63,15 +75,25 @@ impl Delivery {
         let began = SystemTime::now();
         let name = if matches!(job.action, Action::Write(_)) { "apply" } else { "delete" };
         // Neither a dry run nor a look into a namespace is a change yet.
-        let traced = job.attempts < TRACED_ATTEMPTS && Self::will_write(&job, &key, &outlet);
+        let is_repair = Self::is_repair(&job, &outlet);
+        let pause = if is_repair { self.book.lock().pause(&key) } else { Duration::ZERO };
+        let traced = job.attempts < TRACED_ATTEMPTS
+            && pause.is_zero()
+            && Self::will_write(&job, &key, &outlet);
         let step = traced.then(|| job.change.step(name, &key.place));
         let context = step.as_ref().map(Step::context).unwrap_or_default();
-        let attempt = self.attempt(&job, &key, &outlet).with_context(context).await;
+        let attempt = self.attempt(&job, &key, &outlet, pause).with_context(context).await;
+        if is_repair && matches!(attempt, Attempt::Wrote(_)) {
+            self.book.lock().note_repair(&key);
+        }
 
         let news = match &attempt {
             Attempt::Wrote(written) => Some(Ok(*written)),
             Attempt::Setback(setback @ (Setback::Failed(fault) | Setback::Taken(fault))) => {
                 (job.setback.as_ref() != Some(setback)).then_some(Err(fault))
+            }
+            Attempt::Contested(fault, _) => {
+                (job.fault().as_ref() != Some(fault)).then_some(Err(fault))
             }
             _ => None,
         };
@@ -79,7 +101,8 @@ impl Delivery {
         if let Some(step) = step {
             step.end(match &attempt {
                 Attempt::Wrote(written) => Ok(written.word()),
-                Attempt::Setback(Setback::Failed(fault) | Setback::Taken(fault)) => Err(fault),
+                Attempt::Setback(Setback::Failed(fault) | Setback::Taken(fault))
+                | Attempt::Contested(fault, _) => Err(fault),
                 Attempt::Stale => Ok("stale"),
                 _ => Ok("unchanged"),
             });
@@ -90,13 +113,24 @@ impl Delivery {
         self.end(&key, &job, &outlet, attempt)
     }
 
+    /// Whether the job undoes what was done on the edge.
+    fn is_repair(job: &Job, outlet: &Outlet) -> bool {
+        let Action::Write(wanted) = &job.action else { return false };
+        match outlet.copies.get(&wanted.name) {
+            Some(copy) => copy.marks.digest == wanted.marks.digest,
+            None => job.change.trigger() == Trigger::Copy,
+        }
+    }
+
     fn will_write(job: &Job, key: &JobKey, outlet: &Outlet) -> bool {
         match &job.action {
             Action::Write(wanted) => {
                 let copy = outlet.copies.get(&key.place.name);
-                copy.is_none_or(|copy| copy.compare(wanted) == Likeness::Differs)
+                copy.is_none_or(|copy| copy.compare(wanted, true) == Likeness::Differs)
             }
-            Action::Remove { .. } => !key.place.kind.is_namespace(),
+            Action::Remove(_) => {
+                !key.place.kind.is_namespace() && !kinds::is_definition(&key.place.kind)
+            }
         }
     }
 
@@ -105,9 +139,7 @@ impl Delivery {
         let job = book.job(key).filter(|job| job.queued)?.clone();
         let outlet = match &job.action {
             Action::Write(wanted) => book.outlets.writing(&key.place, &wanted.gvk.version),
-            Action::Remove { .. } => {
-                book.copy_of(&key.origin, &key.place).map(|(outlet, _)| outlet)
-            }
+            Action::Remove(_) => book.copy_of(&key.origin, &key.place).map(|(outlet, _)| outlet),
         };
         if let Some(outlet) = outlet.filter(|outlet| outlet.readiness().is_ok()) {
             book.begin_write(job.action.owner(), &key.place.cluster);
@@ -124,15 +156,14 @@ impl Delivery {
         None
     }
 
-    async fn attempt(&self, job: &Job, key: &JobKey, outlet: &Outlet) -> Attempt {
-        let (Ok(client), Some(served)) = (outlet.readiness(), outlet.copies.served()) else {
-            return Attempt::Unneeded;
-        };
-        let target = Target { outlet, client, served, place: &key.place };
+    async fn attempt(&self, job: &Job, key: &JobKey, outlet: &Outlet, pause: Duration) -> Attempt {
+        let Some(target) = Target::open(outlet, &key.place) else { return Attempt::Unneeded };
         let attempt = async {
             match &job.action {
-                Action::Write(wanted) => self.apply(&target, wanted, job.setback.as_ref()).await,
-                Action::Remove { uid, .. } => self.remove(&target, key, uid, job).await,
+                Action::Write(wanted) => {
+                    self.apply(&target, wanted, job.setback.as_ref(), pause).await
+                }
+                Action::Remove(removal) => self.remove(&target, key, removal, job).await,
             }
         };
         outlet.cluster.scope.run_until_cancelled(attempt).await.unwrap_or(Attempt::Unneeded)
@@ -153,6 +184,7 @@ impl Delivery {
             Attempt::Stale if ran.attempts < QUICK_ATTEMPTS => (Next::After(Duration::ZERO), None),
             Attempt::Stale => (Next::Retry, None),
             Attempt::Postponed(delay) => (Next::After(delay), None),
+            Attempt::Contested(fault, pause) => (Next::After(pause), Some(Setback::Failed(fault))),
             Attempt::Setback(setback) => {
                 if matches!(setback, Setback::Failed(_)) {
                     outlet.cluster.count(Written::Failed);

@@ -1,11 +1,26 @@
 //! All that Weir knows about particular kinds. A kind that is not here is copied as it is.
 
+mod adjust;
+mod table;
+
 use serde_json::Value;
 
-use crate::api::{id::Kind, member::REGISTER_LABEL};
+use self::table::TABLE;
+use crate::api::{id::Kind, member::REGISTER_LABEL, selector::Labels};
 
 /// On a Service, `"true"` gives its copies the source's node ports.
 pub const KEEP_NODE_PORTS: &str = "weir.dev/keep-node-ports";
+
+/// On a source, the `spec.replicas` of its copies.
+pub const REPLICAS: &str = "weir.dev/replicas";
+
+/// The labels and annotations by which an API server knows what it has made for itself.
+const SERVERS_OWN: &[&str] = &[
+    "kubernetes.io/bootstrapping",
+    "kube-aggregator.kubernetes.io/automanaged",
+    "apf.kubernetes.io/autoupdate-spec",
+    "ipaddress.kubernetes.io/managed-by",
+];
 
 /// Keys on a source that tie it to a tool or controller of its own cluster. On a copy they would
 /// let that tool's twin on the edge prune it. One that ends in `/` is a prefix.
@@ -54,12 +69,20 @@ pub struct Quirks {
     pub parents: &'static [(&'static str, &'static str)],
     /// Fields that belong to the edge.
     omit: &'static [Path],
+    /// Fields of `spec` that belong to the edge if admission, and no manager, has set them.
+    pub admitted: &'static [&'static str],
+    /// Where an injector may put a CA.
+    ca_bundle: Path,
     /// Takes out those whose owner depends on the object.
     adjust: fn(&mut Value),
     /// Fields that name a namespace.
     namespace_fields: &'static [Path],
     /// A top-level list that is atomic to the server, but that the edge adds to.
     pub shared_list: Option<&'static str>,
+    /// Deleting one loses more than Weir could write again, so it is never recreated.
+    pub holds_data: bool,
+    /// Whether a status is that of work which has ended, and must not run again.
+    pub is_finished: fn(&Value) -> bool,
     /// The status describes the cluster that it is in, and is never brought back.
     pub local_status: bool,
     /// Counts in the status that add up over edges.
@@ -72,6 +95,10 @@ const PLAIN: Quirks = Quirks {
     local_names: &[],
     parents: &[],
     omit: &[],
+    admitted: &[],
+    ca_bundle: &[],
+    holds_data: false,
+    is_finished: |_| false,
     adjust: |_| {},
     namespace_fields: &[],
     shared_list: None,
@@ -79,152 +106,7 @@ const PLAIN: Quirks = Quirks {
     sums: &[],
 };
 
-const REPLICAS: &[&str] = &[
-    "replicas",
-    "readyReplicas",
-    "availableReplicas",
-    "unavailableReplicas",
-    "currentReplicas",
-    "updatedReplicas",
-    "fullyLabeledReplicas",
-    "terminatingReplicas",
-];
-
 const RBAC: &str = "rbac.authorization.k8s.io";
-const GATEWAY: &str = "gateway.networking.k8s.io";
-
-static TABLE: &[Quirks] = &[
-    Quirks { kinds: &["ConfigMap"], local_names: &["kube-root-ca.crt"], ..PLAIN },
-    Quirks { kinds: &["Secret"], adjust: leave_token_to_the_edge, ..PLAIN },
-    Quirks {
-        kinds: &["ServiceAccount"],
-        local_names: &["default"],
-        omit: &[&["secrets"]],
-        shared_list: Some("imagePullSecrets"),
-        ..PLAIN
-    },
-    Quirks {
-        kinds: &["Service"],
-        local_names: &["default/kubernetes"],
-        omit: &[&["spec", "clusterIPs"], &["spec", "ipFamilies"]],
-        adjust: leave_addresses_to_the_edge,
-        ..PLAIN
-    },
-    Quirks {
-        kinds: &["Namespace"],
-        omit: &[&["spec"], &["metadata", "labels", "kubernetes.io/metadata.name"]],
-        local_status: true,
-        ..PLAIN
-    },
-    Quirks {
-        kinds: &["Node", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota"],
-        local_status: true,
-        ..PLAIN
-    },
-    Quirks {
-        kinds: &["Pod"],
-        parents: &[
-            ("", "ReplicationController"),
-            ("apps", "ReplicaSet"),
-            ("apps", "StatefulSet"),
-            ("apps", "DaemonSet"),
-            ("batch", "Job"),
-        ],
-        ..PLAIN
-    },
-    Quirks { kinds: &["ReplicationController"], sums: REPLICAS, ..PLAIN },
-    Quirks { group: "apps", kinds: &["Deployment", "StatefulSet"], sums: REPLICAS, ..PLAIN },
-    Quirks {
-        group: "apps",
-        kinds: &["ReplicaSet"],
-        parents: &[("apps", "Deployment")],
-        sums: REPLICAS,
-        ..PLAIN
-    },
-    Quirks {
-        group: "apps",
-        kinds: &["DaemonSet"],
-        sums: &[
-            "currentNumberScheduled",
-            "desiredNumberScheduled",
-            "updatedNumberScheduled",
-            "numberAvailable",
-            "numberMisscheduled",
-            "numberReady",
-            "numberUnavailable",
-        ],
-        ..PLAIN
-    },
-    Quirks {
-        group: "apps",
-        kinds: &["ControllerRevision"],
-        parents: &[("apps", "StatefulSet"), ("apps", "DaemonSet")],
-        ..PLAIN
-    },
-    Quirks {
-        group: "batch",
-        kinds: &["Job"],
-        parents: &[("batch", "CronJob")],
-        sums: &["active", "ready", "succeeded", "failed", "terminating"],
-        ..PLAIN
-    },
-    Quirks {
-        group: "policy",
-        kinds: &["PodDisruptionBudget"],
-        sums: &["currentHealthy", "desiredHealthy", "disruptionsAllowed", "expectedPods"],
-        ..PLAIN
-    },
-    Quirks {
-        group: "discovery.k8s.io",
-        kinds: &["EndpointSlice"],
-        local_names: &["default/kubernetes"],
-        parents: &[("", "Service"), ("", "Endpoints")],
-        ..PLAIN
-    },
-    Quirks {
-        group: RBAC,
-        kinds: &["RoleBinding", "ClusterRoleBinding"],
-        namespace_fields: &[&["subjects", "*", "namespace"]],
-        ..PLAIN
-    },
-    Quirks {
-        group: GATEWAY,
-        kinds: &["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"],
-        namespace_fields: &[
-            &["spec", "parentRefs", "*", "namespace"],
-            &["spec", "rules", "*", "backendRefs", "*", "namespace"],
-            &["spec", "rules", "*", "filters", "*", "requestMirror", "backendRef", "namespace"],
-        ],
-        ..PLAIN
-    },
-    Quirks {
-        group: GATEWAY,
-        kinds: &["Gateway"],
-        namespace_fields: &[&[
-            "spec",
-            "listeners",
-            "*",
-            "tls",
-            "certificateRefs",
-            "*",
-            "namespace",
-        ]],
-        ..PLAIN
-    },
-    Quirks {
-        group: GATEWAY,
-        kinds: &["ReferenceGrant"],
-        namespace_fields: &[&["spec", "from", "*", "namespace"]],
-        ..PLAIN
-    },
-    Quirks {
-        group: "apiextensions.k8s.io",
-        kinds: &["CustomResourceDefinition"],
-        local_status: true,
-        ..PLAIN
-    },
-    Quirks { group: "apiregistration.k8s.io", kinds: &["APIService"], local_status: true, ..PLAIN },
-];
 
 pub fn of(kind: &Kind) -> &'static Quirks {
     let row = |row: &&Quirks| row.group == kind.group() && row.kinds.contains(&kind.name());
@@ -232,7 +114,11 @@ pub fn of(kind: &Kind) -> &'static Quirks {
 }
 
 impl Quirks {
-    pub fn strip(&self, body: &mut Value) {
+    /// `patched_ca` says that some manager of the source sets only its `caBundle`.
+    pub fn strip(&self, body: &mut Value, patched_ca: bool) {
+        if patched_ca || adjust::asks_for_a_ca(&body["metadata"]["annotations"]) {
+            remove(body, self.ca_bundle);
+        }
         for path in self.omit {
             remove(body, path);
         }
@@ -253,6 +139,32 @@ pub fn is_remade(kind: &Kind, controller: &Kind, is_mirrored: &dyn Fn(&Kind) -> 
         && (is_mirrored(controller) || of(controller).parents.iter().any(mirrored_ancestor))
 }
 
+/// Whether an autoscaler may set the kind's `spec.replicas`.
+pub fn may_scale(kind: &Kind) -> bool {
+    match kind.group() {
+        "" => kind.name() == "ReplicationController",
+        "apps" => matches!(kind.name(), "Deployment" | "StatefulSet" | "ReplicaSet"),
+        group => group.contains('.') && !group.ends_with(".k8s.io"),
+    }
+}
+
+/// Takes `spec.replicas` out of an object that [`may_scale`]. It is compared apart from the rest.
+pub fn take_replicas(kind: &Kind, body: &mut Value) -> Option<i64> {
+    let replicas = body["spec"]["replicas"].as_i64().filter(|_| may_scale(kind))?;
+    remove(body, &["spec", "replicas"]);
+    Some(replicas)
+}
+
+pub fn is_servers_own(labels: &Labels, annotations: &Labels) -> bool {
+    let has =
+        |key: &&str| labels.get(*key).or(annotations.get(*key)).is_some_and(|it| it != "false");
+    SERVERS_OWN.iter().any(has)
+}
+
+pub fn is_definition(kind: &Kind) -> bool {
+    kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
 /// Kinds that grant rights, which only the hub may send.
 pub fn grants_rights(kind: &Kind) -> bool {
     kind.group() == RBAC
@@ -270,26 +182,6 @@ pub fn is_tracking(key: &str, value: &str) -> bool {
 
 pub fn is_bad_when_true(condition: &str) -> bool {
     BAD_WHEN_TRUE.contains(&condition)
-}
-
-fn leave_addresses_to_the_edge(service: &mut Value) {
-    if service["spec"]["clusterIP"] != "None" {
-        remove(service, &["spec", "clusterIP"]);
-    }
-    if service["metadata"]["annotations"][KEEP_NODE_PORTS] != "true" {
-        remove(service, &["spec", "ports", "*", "nodePort"]);
-        remove(service, &["spec", "healthCheckNodePort"]);
-    }
-}
-
-/// The edge's token controller fills the copy in with a token of its own.
-fn leave_token_to_the_edge(secret: &mut Value) {
-    if secret["type"] == "kubernetes.io/service-account-token" {
-        remove(secret, &["data"]);
-        remove(secret, &["metadata", "annotations", "kubernetes.io/service-account.uid"]);
-        remove(secret, &["metadata", "labels", "kubernetes.io/legacy-token-last-used"]);
-        remove(secret, &["metadata", "labels", "kubernetes.io/legacy-token-invalid-since"]);
-    }
 }
 
 fn remove(body: &mut Value, path: &[&str]) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Origin, Owner, names};
+use super::{Origin, Owner, Tenancy, names};
 use crate::api::{
     id::{ClusterId, ClusterName, Kind, ObjectName, ObjectRef},
     selector::Labels,
@@ -14,7 +14,7 @@ use crate::api::{
 /// Every key of Weir's starts with this.
 pub const PREFIX: &str = "weir.dev/";
 
-const MANAGED_BY: &str = "weir.dev/managed-by";
+pub const MANAGED_BY: &str = "weir.dev/managed-by";
 const SOURCE_CLUSTER: &str = "weir.dev/source-cluster";
 
 const SOURCE: &str = "weir.dev/source";
@@ -23,6 +23,8 @@ const HUB_ID: &str = "weir.dev/hub-id";
 const OWNER: &str = "weir.dev/owner";
 const COPY: &str = "weir.dev/copy";
 pub const DIGEST: &str = "weir.dev/digest";
+/// On a copy that visits a namespace, and is no reason for that to stay.
+const GUEST: &str = "weir.dev/guest";
 /// Our items of a list that the edge adds to, as JSON.
 const OWN_ITEMS: &str = "weir.dev/own-items";
 
@@ -31,6 +33,7 @@ const OWN_ITEMS: &str = "weir.dev/own-items";
 pub struct Installation {
     pub name: Arc<str>,
     pub hub: ClusterId,
+    hold: Arc<str>,
 }
 
 /// Where a copy comes from, and for whom.
@@ -45,18 +48,6 @@ impl Provenance {
     pub fn origin(&self) -> Origin {
         Origin { by: self.owner.kind, source: self.source.clone() }
     }
-
-    /// Whether both are the same reconciler's, for the same source. The owners may differ.
-    pub fn same_source(&self, other: &Self) -> bool {
-        self.owner.kind == other.owner.kind
-            && self.source == other.source
-            && self.same_upstream(other)
-    }
-
-    /// Whether both are from the same cluster, by name and by identity.
-    pub fn same_upstream(&self, other: &Self) -> bool {
-        self.source.cluster == other.source.cluster && self.source_id == other.source_id
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +58,17 @@ pub struct Marks {
 }
 
 impl Installation {
+    pub fn new(name: &str, hub: ClusterId) -> Self {
+        let hold = format!("{PREFIX}held-{}", names::hash(format!("{name}/{hub}").as_bytes(), 4));
+        Self { name: name.into(), hub, hold: hold.into() }
+    }
+
+    /// The finalizer on a source whose deletion waits for its copies, and the label by which
+    /// such sources are found again.
+    pub fn hold(&self) -> &str {
+        &self.hold
+    }
+
     /// Selects the objects that may be our copies.
     pub fn label_query(&self) -> String {
         format!("{MANAGED_BY}={}", self.name)
@@ -79,6 +81,7 @@ impl Installation {
         name: &ObjectName,
         from: Provenance,
         own_items: &[Value],
+        tenancy: Tenancy,
     ) -> Marks {
         let labels = &mut body["metadata"]["labels"];
         labels[MANAGED_BY] = Value::from(&*self.name);
@@ -89,6 +92,9 @@ impl Installation {
         annotations[HUB_ID] = self.hub.to_string().into();
         annotations[OWNER] = from.owner.to_string().into();
         annotations[COPY] = address(kind, name).into();
+        if tenancy == Tenancy::Guest {
+            annotations[GUEST] = "true".into();
+        }
         if !own_items.is_empty() {
             annotations[OWN_ITEMS] = Value::from(own_items).to_string().into();
         }
@@ -130,6 +136,15 @@ impl Installation {
     }
 }
 
+pub fn is_guest(annotations: &Labels) -> bool {
+    annotations.contains_key(GUEST)
+}
+
+/// Whether some Weir, this or another, has made this very object.
+pub fn is_any_copy(kind: &Kind, name: &ObjectName, labels: &Labels, annotations: &Labels) -> bool {
+    labels.contains_key(MANAGED_BY) && annotations.get(COPY) == Some(&address(kind, name))
+}
+
 /// The items of its shared list that Weir last wrote to a copy.
 pub fn own_items(annotations: &Labels) -> Vec<Value> {
     annotations.get(OWN_ITEMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
@@ -145,10 +160,10 @@ pub mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::plan::{Tenancy, Wanted};
+    use crate::plan::{Handling, Wanted};
 
     pub fn installation() -> Installation {
-        Installation { name: "weir".into(), hub: ClusterId::new("hub-uid") }
+        Installation::new("weir", ClusterId::new("hub-uid"))
     }
 
     fn sealed() -> Wanted {
@@ -160,11 +175,12 @@ pub mod tests {
             source_id: ClusterId::new("acme-uid"),
         };
         let (body, name) = (json!({"spec": {"replicas": 2}}), ObjectName::new("edge-ns", "web"));
-        Wanted::seal(body, kind.at("v1"), name, from, Tenancy::Isolated, &installation())
+        Wanted::seal(body, kind.at("v1"), name, from, Handling::default(), &installation())
     }
 
     #[test]
     fn the_stored_format_does_not_change() {
+        assert_eq!(installation().hold(), "weir.dev/held-2803c979");
         assert_eq!(
             sealed().body().unwrap()["metadata"],
             json!({

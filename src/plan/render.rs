@@ -24,7 +24,7 @@ pub type Renames = Vec<(Arc<str>, Arc<str>)>;
 /// The name on an edge of one of `upstream`'s namespaces.
 pub fn edge_namespace(mode: NamespaceMode, upstream: &ClusterName, namespace: &str) -> Arc<str> {
     match mode {
-        NamespaceMode::Same => namespace.into(),
+        NamespaceMode::Same | NamespaceMode::Selected => namespace.into(),
         NamespaceMode::Isolated => names::isolated_namespace(upstream, namespace).into(),
     }
 }
@@ -34,7 +34,30 @@ pub fn render(source: &Source, object: &ObjectRef, mode: NamespaceMode) -> Resul
         |_| Fault::new(Reason::Rejected, "the source is nested more than 127 levels deep");
     let mut body = source.content().map_err(too_deep)?;
     let quirks = kinds::of(&object.kind);
-    quirks.strip(&mut body);
+    quirks.strip(&mut body, source.patched_ca);
+    let annotations = body["metadata"]["annotations"].as_object_mut();
+    if let Some(replicas) = annotations.and_then(|all| all.remove(kinds::REPLICAS)) {
+        let count = replicas.as_str().and_then(|text| text.parse::<u32>().ok());
+        let invalid = || {
+            Fault::new(
+                Reason::Rejected,
+                format!("the annotation {} is not a whole number", kinds::REPLICAS),
+            )
+        };
+        if let Some(spec) = body
+            .get_mut("spec")
+            .and_then(Value::as_object_mut)
+            .filter(|_| kinds::may_scale(&object.kind))
+        {
+            spec.insert("replicas".into(), count.ok_or_else(invalid)?.into());
+        }
+    }
+    if let Some(labels) = body["metadata"]["labels"].as_object_mut()
+        && object.kind.is_namespace()
+        && !object.cluster.is_hub()
+    {
+        labels.retain(|key, _| !key.starts_with("pod-security.kubernetes.io/"));
+    }
 
     let mut renames = Renames::new();
     let mut rename = |namespace: &str| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    kinds::{self, KEEP_NODE_PORTS},
+    kinds::{self, KEEP_NODE_PORTS, REPLICAS},
     marks::{self, Installation},
 };
 use crate::{
@@ -22,6 +22,12 @@ const TRACEPARENT: &str = "weir.dev/traceparent";
 
 #[derive(Debug)]
 pub struct Source {
+    pub uid: Box<str>,
+    pub is_deleting: bool,
+    /// It has this installation's finalizer and label.
+    pub is_held: bool,
+    /// Some manager sets its `caBundle`, and not what that is for.
+    pub patched_ca: bool,
     pub version: Box<str>,
     pub generation: Option<i64>,
     /// The kind of the object that controls this one.
@@ -46,10 +52,12 @@ pub struct StatusWriters {
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
+    pub namespace: String,
     pub uid: Box<str>,
     pub resource_version: Box<str>,
     pub generation: Option<i64>,
     pub deletion_timestamp: Option<String>,
+    pub finalizers: Vec<String>,
     pub labels: Labels,
     pub annotations: Labels,
     pub owner_references: Vec<OwnerReference>,
@@ -61,7 +69,7 @@ pub struct Metadata {
 pub struct OwnerReference {
     api_version: String,
     kind: String,
-    controller: Option<bool>,
+    pub controller: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +92,14 @@ impl OwnerReference {
 }
 
 impl ManagedFields {
+    fn mentions(&self, field: &str) -> bool {
+        self.fields_v1.as_deref().is_some_and(|set| set.get().contains(&format!("\"f:{field}\"")))
+    }
+
+    fn patches_ca(&self) -> bool {
+        self.mentions("caBundle") && !self.mentions("service") && !self.mentions("url")
+    }
+
     /// Without a status subresource, a controller is a manager that writes only the status.
     fn writes_status(&self) -> bool {
         let Some(fields) = self.fields_v1.as_deref().filter(|it| it.get().contains("f:status"))
@@ -113,6 +129,7 @@ impl Source {
         let is_local = |local: &&str| *local == &*name.name || *local == name.to_string();
         let secret_type = fields.get("type").and_then(|it| serde_json::from_str(it.get()).ok());
         if kinds::of(kind).local_names.iter().any(is_local)
+            || kinds::is_servers_own(labels, annotations)
             || installation.recognise(kind, name, labels, annotations).is_some()
             || (kind.is_secret()
                 && kinds::opens_a_cluster(secret_type.unwrap_or(""), |key| {
@@ -122,6 +139,8 @@ impl Source {
             return Ok(None);
         }
 
+        let spec = without_admitted(kind, fields.get("spec").copied(), &metadata.managed_fields)?;
+        fields.extend(spec.as_deref().map(|spec| ("spec".into(), spec)));
         let status = fields.remove("status").map(ToOwned::to_owned);
         let portable = Portable { labels: portable(labels), annotations: portable(annotations) };
         let portable = serde_json::value::to_raw_value(&portable)?;
@@ -134,10 +153,21 @@ impl Source {
             status_writers.controller |= entry.manager != MANAGER;
         }
         let controller = metadata.owner_references.iter().find(|it| it.controller == Some(true));
+        // A Service's Endpoints have no reference to it.
+        let by_controller = |it: &ManagedFields| it.manager == "kube-controller-manager";
+        let is_derived =
+            kind.is("", "Endpoints") && metadata.managed_fields.iter().any(by_controller);
+        let hold = installation.hold();
         Ok(Some(Self {
+            uid: metadata.uid.clone(),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            is_held: metadata.finalizers.iter().any(|it| it == hold) && labels.contains_key(hold),
+            patched_ca: metadata.managed_fields.iter().any(ManagedFields::patches_ca),
             version: metadata.resource_version.clone(),
             generation: metadata.generation,
-            controller: controller.and_then(OwnerReference::kind),
+            controller: controller
+                .and_then(OwnerReference::kind)
+                .or_else(|| is_derived.then(|| Kind::new("", "Service"))),
             traceparent: annotations.get(TRACEPARENT).map(|it| it.as_str().into()),
             status,
             status_writers,
@@ -150,9 +180,33 @@ impl Source {
         self.labels.iter().find(|(have, _)| **have == *key).map(|(_, value)| &**value)
     }
 
+    /// Whether its copies have run to their end.
+    pub fn has_run(&self, kind: &Kind) -> bool {
+        let status = self.status.as_deref().filter(|_| self.status_writers.weir);
+        let status = status.and_then(|status| serde_json::from_str(status.get()).ok());
+        status.is_some_and(|status| (kinds::of(kind).is_finished)(&status))
+    }
+
     pub fn content(&self) -> serde_json::Result<Value> {
         serde_json::from_str(&self.content)
     }
+}
+
+/// `spec` without the fields that admission has filled in, if there can be any.
+fn without_admitted(
+    kind: &Kind,
+    spec: Option<&RawValue>,
+    managers: &[ManagedFields],
+) -> serde_json::Result<Option<Box<RawValue>>> {
+    let admitted = kinds::of(kind).admitted;
+    let Some(spec) = spec.filter(|_| !admitted.is_empty() && !managers.is_empty()) else {
+        return Ok(None);
+    };
+    let mut spec: BTreeMap<String, &RawValue> = serde_json::from_str(spec.get())?;
+    spec.retain(|key, _| {
+        !admitted.contains(&key.as_str()) || managers.iter().any(|it| it.mentions(key))
+    });
+    serde_json::value::to_raw_value(&spec).map(Some)
 }
 
 #[derive(Serialize)]
@@ -163,7 +217,7 @@ struct Portable<'a> {
 
 fn portable(all: &Labels) -> BTreeMap<&str, &str> {
     let travels = |(key, value): &(&str, &str)| {
-        *key == KEEP_NODE_PORTS
+        [KEEP_NODE_PORTS, REPLICAS].contains(key)
             || !(key.starts_with(marks::PREFIX) || kinds::is_tracking(key, value))
     };
     all.iter().map(|(key, value)| (key.as_str(), value.as_str())).filter(travels).collect()

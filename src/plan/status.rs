@@ -5,6 +5,7 @@
 //! newest copy. The results are **merged**. Then the result is **resolved** against the status
 //! that the source holds: `true` becomes the source's generation, and `false` the value held.
 
+mod job;
 mod merge;
 
 use k8s_openapi::jiff::Timestamp;
@@ -45,7 +46,7 @@ pub struct Report {
 /// The status to write, or `None` if the source already says all there is to say.
 pub fn wanted(held: &Held, edges: Vec<Edge>, now: Timestamp) -> Option<Value> {
     let sums = kinds::of(held.kind).sums;
-    let mut all_observed = true;
+    let mut all_observed = !edges.is_empty();
     let mut parts = Vec::new();
     for Edge { cluster, renames, report } in edges {
         all_observed &= report.as_ref().is_some_and(|report| report.current);
@@ -58,10 +59,14 @@ pub fn wanted(held: &Held, edges: Vec<Edge>, now: Timestamp) -> Option<Value> {
     if !held.written_by_weir && parts.iter().all(|(_, status)| is_blank(status)) {
         return None;
     }
+    if (kinds::of(held.kind).is_finished)(held.status) {
+        return None;
+    }
     if parts.iter().any(|(_, status)| status.get(OBSERVED).is_some()) {
         all_observed &= parts.iter().all(|(_, status)| status[OBSERVED] == true);
     }
     let mut merged = match parts.as_slice() {
+        _ if held.kind.is("batch", "Job") => job::merge(held.status, &parts),
         _ if parts.iter().all(|(_, status)| status.is_null()) => merge::unknown(held.status, sums),
         [(_, only)] => only.clone(),
         _ => merge::statuses(&parts, sums),

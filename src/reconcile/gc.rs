@@ -4,14 +4,17 @@
 //! went a moment ago or while Weir was down. The collector has the source planned again from live
 //! reads, in its own cluster's lane. A copy goes only if neither plan wants it.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use crate::{
     api::{
         condition::{Fault, Reason},
         id::{ClusterName, Kind, ObjectName, ObjectRef},
     },
-    cluster::{ApiError, Client, Cluster, Health},
+    cluster::{ApiError, Client, Cluster},
     delivery::Delivery,
     plan::{Known, Origin, OwnerKind, Plan},
     runtime::{
@@ -28,8 +31,11 @@ const LANE_CAP: usize = 8;
 /// A reconciler whose copies are collected.
 pub trait Prover: Send + Sync + 'static {
     /// The source's plan, from live reads. `None` if it is too early to tell.
-    fn prove(&self, source: &ObjectRef)
-    -> impl Future<Output = Result<Option<Plan>, Fault>> + Send;
+    fn prove(
+        &self,
+        source: &ObjectRef,
+        change: &Change,
+    ) -> impl Future<Output = Result<Option<Plan>, Fault>> + Send;
 }
 
 pub struct Collector {
@@ -62,9 +68,9 @@ impl Collector {
         });
     }
 
-    /// Takes note that `source` has copies that its plan does not want.
-    pub fn suspect(&self, source: &ObjectRef, change: &Change) {
-        self.queue.add(source.clone(), change.clone(), Urgency::Fresh);
+    /// Takes note that `source` has copies that need proof after `delay`.
+    pub fn suspect(&self, source: &ObjectRef, change: &Change, delay: Duration) {
+        self.queue.add_after(delay, source.clone(), change.clone(), Urgency::Fresh);
     }
 
     pub fn forget(&self, cluster: &ClusterName) {
@@ -82,27 +88,30 @@ async fn collect(
     origin: &Origin,
     change: &Change,
 ) -> Next {
-    if !delivery.needs_proof(origin) {
-        return Next::Done;
+    let later = || delivery.proof_in(origin).map_or(Next::Done, Next::After);
+    if later() != Next::After(Duration::ZERO) {
+        return later();
     }
     let began = SystemTime::now();
-    let Some(proof) = prover.prove(&origin.source).await.transpose() else { return Next::Retry };
+    let Some(proof) = prover.prove(&origin.source, change).await.transpose() else {
+        return Next::Retry;
+    };
     if delivery.prune(origin, proof.as_ref().map_err(Fault::clone), change) {
         return Next::Retry;
     }
     change.step_since("confirm", &origin.source, began).end(Ok("unwanted"));
-    Next::Done
+    later()
 }
 
 /// Live reads in one cluster. They prove something only once [`Witness::identify`] has passed.
 pub struct Witness<'a> {
     cluster: &'a Cluster,
-    client: Client,
+    pub client: Client,
 }
 
 impl<'a> Witness<'a> {
     pub fn call(cluster: &'a Cluster) -> Result<Self, Fault> {
-        let Health::Up(client) = cluster.health() else {
+        let Some(client) = cluster.client() else {
             let message =
                 format!("its source cannot be checked while {} is not ready", cluster.name);
             return Err(Fault::new(Reason::ClusterNotReady, message));
@@ -120,7 +129,12 @@ impl<'a> Witness<'a> {
     ) -> Result<Known<Arc<T>>, ApiError> {
         let served = &*self.client.discover(kind, version).await?;
         let reply = match self.client.get(&served.object(name)).await {
-            Err(error) if error.is_absent(&name.name) => return Ok(Known::Absent),
+            Err(error) if error.is_absent(&name.name) => {
+                if self.client.is_going(served).await? {
+                    return Err(ApiError::NotServed(format!("the CRD of {kind} is being deleted")));
+                }
+                return Ok(Known::Absent);
+            }
             reply => reply?,
         };
         let json = &String::from_utf8_lossy(&reply);

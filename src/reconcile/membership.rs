@@ -5,9 +5,10 @@
 
 mod admission;
 mod enrol;
+mod rehearsal;
 mod secret;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::ResourceExt;
@@ -22,13 +23,32 @@ use crate::{
         id::{ClusterName, Gvk, ObjectName, ObjectRef},
         member::{MemberCluster, REGISTER_LABEL},
     },
-    cluster::{ApiError, Client, Cluster, Health, client::Detail, kubeconfig::Credentials},
+    cluster::{
+        ApiError, Client, Cluster, Health,
+        client::Detail,
+        kubeconfig::{Credentials, Leeway},
+    },
     runtime::{
         cache::{Event, Freshness},
         queue::{Gauged, Next, Queue, Urgency},
         watch::{Selection, Watch, Watches},
     },
 };
+
+const WHILE_LEAVING: Duration = Duration::from_millis(500);
+
+/// A reconciler that may have things in a member, or from it.
+pub trait Resident: Send + Sync {
+    /// Whether a member that is being removed is still needed.
+    fn stay(&self, member: &MemberCluster) -> Stay;
+}
+
+pub enum Stay {
+    Over,
+    /// It is too early to tell.
+    Undecided,
+    For(String),
+}
 
 pub struct Membership {
     hub: Arc<Hub>,
@@ -49,20 +69,24 @@ struct Link {
 }
 
 impl Membership {
-    pub fn start(hub: &Arc<Hub>) -> Arc<Self> {
+    pub fn new(hub: &Arc<Hub>) -> Self {
         let secrets = Watches::new(Detail::Whole, |raw| ClusterSecret::decode(raw.json).map(Some));
         let labelled = Selection {
             namespace: hub.namespace.to_string(),
             labels: REGISTER_LABEL.into(),
             ..Selection::all(Gvk::of::<Secret>())
         };
-        let membership = Arc::new(Self {
+        Self {
             hub: hub.clone(),
             labelled: secrets.start(hub.registry.hub(), labelled),
             secrets,
             links: Mutex::default(),
             queue: Queue::new("membership", 1),
-        });
+        }
+    }
+
+    pub fn start(hub: &Arc<Hub>, resident: Arc<dyn Resident>) -> Arc<Self> {
+        let membership = Arc::new(Self::new(hub));
         let this = membership.clone();
         membership.secrets.subscribe(move |event| this.on_secret(event));
         let this = membership.clone();
@@ -74,7 +98,7 @@ impl Membership {
         let this = membership.clone();
         hub.registry.subscribe(move |name| this.enqueue(name.as_str()));
         let this = membership.clone();
-        membership.queue.serve(&hub.tasks, move |key, ()| this.clone().work(key));
+        membership.queue.serve(&hub.tasks, move |key, ()| this.clone().work(key, resident.clone()));
         membership.enqueue_all();
         membership
     }
@@ -106,58 +130,84 @@ impl Membership {
         }
     }
 
-    async fn work(self: Arc<Self>, key: ObjectRef) -> Next {
+    async fn work(self: Arc<Self>, key: ObjectRef, resident: Arc<dyn Resident>) -> Next {
         // A watch that comes back brings every name to the queue.
         let Ok(client) = self.hub.members.watch.readiness() else { return Next::Done };
         let enrolled = enrol::enrol(&self.hub, &client, &self.labelled, &key.name.name).await;
         let tended = match ClusterName::new(&key.name.name) {
-            Some(name) => self.tend(&client, &name).await,
-            None => Ok(()),
+            Some(name) => self.tend(&client, &name, &*resident).await,
+            None => Ok(Next::Done),
         };
-        enrolled.and(tended).map_or_else(|error| setback(&key, &error), |()| Next::Done)
+        enrolled.and(tended).unwrap_or_else(|error| setback(&key, &error))
     }
 
-    async fn tend(&self, client: &Client, name: &ClusterName) -> Result<(), ApiError> {
+    async fn tend(
+        &self,
+        client: &Client,
+        name: &ClusterName,
+        resident: &dyn Resident,
+    ) -> Result<Next, ApiError> {
         let members = &self.hub.members;
-        let member = match members.get(name.as_str()) {
-            Some(member) if !api::is_deleting(&*member) => member,
-            leaving => {
-                self.unlink(name);
-                return match leaving.filter(|member| api::is_held(&**member)) {
-                    Some(member) => members.hold(client, &member, false).await,
-                    None => Ok(()),
-                };
-            }
+        let member =
+            members.get(name.as_str()).filter(|it| !api::is_deleting(&**it) || api::is_held(&**it));
+        let Some(member) = member else {
+            self.unlink(name);
+            return Ok(Next::Done);
         };
-        let cluster = self.link(name, &member);
+        let stay = api::is_deleting(&*member).then(|| resident.stay(&member));
+        if matches!(stay, Some(Stay::Over)) {
+            self.unlink(name);
+            return members.hold(client, &member, false).await.map(|()| Next::Done);
+        }
         if !name.is_hub() && !api::is_held(&*member) {
-            return members.hold(client, &member, true).await;
+            return members.hold(client, &member, true).await.map(|()| Next::Done);
         }
 
-        let found = cluster.found();
-        let hub_id = &self.hub.installation.hub;
-        let admission = admission::decide(&member, found.as_ref(), hub_id, &members.all());
-        // The hub stays open whatever its record says, or nothing could be reported.
-        if !name.is_hub() {
-            cluster.admit(admission.for_registry());
-        }
-        let verdict = match (&admission, cluster.health()) {
-            (Admission::Barred(fault), _) => Err(fault.clone()),
-            (Admission::Pin(_), _) | (_, Health::Up(_)) => Ok(()),
-            (_, Health::Down(fault)) => Err(fault),
-            (_, Health::Connecting) => return Ok(()),
+        let (cluster, admission) = self.connect(name, &member, false);
+        let next = if stay.is_some() { Next::After(WHILE_LEAVING) } else { Next::Done };
+        let verdict = match (stay, &admission, cluster.health()) {
+            (Some(Stay::For(what)), ..) => Err(Fault::new(Reason::Deleting, what)),
+            (Some(_), ..) => return Ok(next),
+            _ if member.spec.suspend => Err(Fault::new(Reason::Suspended, "spec.suspend is true")),
+            (_, Admission::Barred(fault), _) => Err(fault.clone()),
+            (_, Admission::Pin(_), _) | (.., Health::Up(_)) => Ok(()),
+            (.., Health::Down(fault)) => Err(fault),
+            (.., Health::Connecting) => return Ok(next),
         };
-        let seen = admission::Seen { found, expiry: cluster.credentials_expire_at(), verdict };
+        let seen = admission::Seen {
+            found: cluster.found(),
+            expiry: cluster.credentials_expire_at(),
+            verdict,
+        };
         let status = admission::status(&member, &admission, seen, Timestamp::now());
         if member.status.as_ref() == Some(&status) {
-            return Ok(());
+            return Ok(next);
         }
         members.write_status(client, &member, &status).await?;
         if let Some(ready) = api::condition::find_ready(&status.conditions) {
             let (reason, cause) = (&ready.reason, &ready.message);
             tracing::info!(cluster = %name, reason, cause, "a cluster's state changed");
         }
-        Ok(())
+        Ok(next)
+    }
+
+    /// Brings the member's entry in the registry up to date. It writes nothing. With
+    /// `unrecorded`, an identity counts before its status holds it.
+    fn connect(
+        &self,
+        name: &ClusterName,
+        member: &MemberCluster,
+        unrecorded: bool,
+    ) -> (Arc<Cluster>, Admission) {
+        let cluster = self.link(name, member);
+        cluster.suspend(member.spec.suspend);
+        let (hub, members) = (&self.hub.installation.hub, self.hub.members.all());
+        let admission = admission::decide(member, cluster.found().as_ref(), hub, &members);
+        // The hub stays open whatever its record says, or nothing could be reported.
+        if !name.is_hub() {
+            cluster.admit(admission.for_registry(unrecorded));
+        }
+        (cluster, admission)
     }
 
     /// The member's entry in the registry, on its current credentials.
@@ -179,7 +229,7 @@ impl Membership {
         let old = self.links.lock().insert(name.clone(), link);
         let known = old.filter(|old| old.uid == member.uid()).and_then(|_| registry.get(name));
         let cluster = known.unwrap_or_else(|| registry.add(name));
-        if let Some(credentials) = credentials(member, &secret, &watch) {
+        if let Some(credentials) = credentials(member, &secret, &watch, &self.hub.leeway) {
             cluster.connect(credentials);
         }
         cluster
@@ -198,11 +248,12 @@ fn credentials(
     member: &MemberCluster,
     name: &ObjectName,
     watch: &Watch<ClusterSecret>,
+    leeway: &Leeway,
 ) -> Option<Result<Credentials, Fault>> {
     let missing =
         |why| Some(Err(Fault::new(Reason::SecretMissing, format!("the Secret {name} {why}"))));
     match (watch.freshness(), watch.get(name)) {
-        (_, Some(secret)) => Some(secret.credentials(&member.spec)),
+        (_, Some(secret)) => Some(secret.credentials(&member.spec, leeway)),
         (Freshness::Synced, None) => missing("does not exist".into()),
         (Freshness::Failed(fault), None) => missing(format!("cannot be read: {}", fault.message)),
         (Freshness::Pending, None) => None,

@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        FINALIZER,
+        FINALIZER, INSTALL_CRDS,
+        condition::Reason,
         id::{ClusterName, Gvk, ObjectName, ObjectRef},
     },
     cluster::{ApiError, Client, Cluster, discovery::Served},
     runtime::{
-        cache::Event,
+        cache::{Event, Freshness},
         queue::Next,
         watch::{Selection, Watch, Watches},
     },
@@ -32,6 +33,13 @@ where
     pub fn start(hub: &Arc<Cluster>) -> Self {
         let watches = Watches::typed();
         let watch = watches.start(hub, Selection::all(Gvk::of::<K>()));
+        let started = Arc::downgrade(&watch);
+        watches.on_freshness(move || {
+            let freshness = started.upgrade().map(|watch| watch.freshness());
+            if matches!(freshness, Some(Freshness::Failed(fault)) if fault.reason == Reason::KindNotServed) {
+                tracing::warn!("the hub lacks the CRD of {}: {INSTALL_CRDS}", K::kind(&()));
+            }
+        });
         Self { watch, watches, served: Served::of::<K>() }
     }
 

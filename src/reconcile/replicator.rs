@@ -4,57 +4,60 @@
 //! | --- | --- | --- |
 //! | Mirrors and members become routes | [`rule`], [`routes`] | yes |
 //! | Routes open watches, and say what to plan again | [`wiring`], [`feeds`], [`rewire`] | |
-//! | A source becomes a plan, which delivery takes | [`planner`] | yes |
-//! | The copies' status returns to the source | [`echo`] | yes |
+//! | A request runs | [`pass`], [`work`], [`view`] | |
+//! | A source becomes a plan, which delivery takes | [`choice`], [`planner`] | yes |
+//! | The source gets its status, finalizer and Events | [`echo`], [`holding`], [`notices`] | yes |
 //! | Unwanted copies are confirmed for the collector | [`proof`] | |
 //! | Reports add up to the Mirror's status | [`ledger`], [`summary`] | yes |
 //! | The Mirror's finalizer and status are written | [`steward`] | |
+//! | A member is let go | [`departure`] | |
+//! | The commands ask what would happen | [`rehearsal`] | |
 
+mod choice;
+mod departure;
 mod echo;
 mod feeds;
+mod holding;
 mod ledger;
+mod notices;
+mod pass;
 mod planner;
 mod proof;
+pub mod rehearsal;
 mod rewire;
 mod routes;
 mod rule;
 mod steward;
 mod summary;
+mod view;
 mod wiring;
 mod work;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     sync::{Arc, Weak},
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use self::{
-    ledger::{Ledger, Tallies},
-    planner::Draft,
-    wiring::Wiring,
-    work::{Backlog, Work},
+    ledger::Ledger,
+    wiring::{Watchers, Wiring},
+    work::{Backlog, Ticket, Work},
 };
 use super::{Hub, gc::Collector};
 use crate::{
-    api::{
-        id::ObjectRef,
-        mirror::{Mirror, Problem},
-    },
-    cluster::client::Detail,
-    delivery::{Delivery, LiveNamespace, Report, StatusWrite, StatusWriter},
-    plan::{Origin, Owner, OwnerKind, source::Source},
+    api::{id::ObjectRef, mirror::Mirror},
+    delivery::{Delivery, HoldWriter, LiveNamespace, StatusWriter},
+    plan::{Owner, OwnerKind, source::Source},
     runtime::{
         cache::{Event, Via},
         queue::{Gauged, Next, Queue, Urgency},
         request::Request,
-        watch::Watches,
     },
-    telemetry::change::{Cause, Change, Trigger},
+    telemetry::change::{Cause, Trigger},
 };
 
 /// Plans in flight for one upstream. They wait for nothing.
@@ -69,10 +72,13 @@ pub struct Replicator {
     delivery: Arc<Delivery>,
     statuses: Arc<StatusWriter>,
     collector: Collector,
-    sources: Watches<Source>,
+    holds: Arc<HoldWriter>,
+    watchers: Watchers,
     /// A plan holds the read lock from its first look to its last note.
     wiring: RwLock<Option<Arc<Wiring>>>,
     rewire: Notify,
+    /// Keeps the backlog open from when a new wiring is called for until it is made.
+    outdated: Mutex<Option<Ticket>>,
     backlog: Backlog,
     ledger: Mutex<Ledger>,
     /// Since when each Mirror has had writes to come.
@@ -83,10 +89,9 @@ pub struct Replicator {
 
 impl Replicator {
     pub fn start(hub: &Arc<Hub>, delivery: &Arc<Delivery>) -> Arc<Self> {
-        let installation = hub.installation.clone();
         let replicator = Arc::new_cyclic(|this: &Weak<Self>| {
             let this = this.clone();
-            let on_status = move |source: &ObjectRef| {
+            let on_news = move |source: &ObjectRef| {
                 if let Some(this) = this.upgrade() {
                     this.enqueue(source, Cause::now(Trigger::Progress, source.clone()));
                 }
@@ -94,13 +99,13 @@ impl Replicator {
             Self {
                 hub: hub.clone(),
                 delivery: delivery.clone(),
-                statuses: StatusWriter::start(&hub.tasks, on_status),
+                statuses: StatusWriter::start(&hub.tasks, on_news.clone()),
+                holds: HoldWriter::start(&hub.installation, &hub.tasks, on_news),
                 collector: Collector::new(),
-                sources: Watches::new(Detail::Whole, move |raw| {
-                    Source::decode(raw.json, &raw.served.gvk.kind, raw.name, &installation)
-                }),
+                watchers: Watchers::new(&hub.installation),
                 wiring: RwLock::default(),
                 rewire: Notify::new(),
+                outdated: Mutex::default(),
                 backlog: Backlog::default(),
                 ledger: Mutex::default(),
                 busy_since: Mutex::default(),
@@ -113,31 +118,47 @@ impl Replicator {
         replicator
     }
 
-    pub fn queues(&self) -> [Arc<dyn Gauged>; 4] {
-        [self.queue.clone(), self.stewards.clone(), self.statuses.queue(), self.collector.queue()]
+    pub fn queues(&self) -> [Arc<dyn Gauged>; 5] {
+        [
+            self.queue.clone(),
+            self.stewards.clone(),
+            self.statuses.queue(),
+            self.holds.queue(),
+            self.collector.queue(),
+        ]
     }
 
     fn wiring(&self) -> Option<Arc<Wiring>> {
         self.wiring.read().clone()
     }
 
+    /// Calls for a new wiring.
+    fn outdate(&self) {
+        *self.outdated.lock() = Some(self.backlog.ticket());
+        self.rewire.notify_one();
+    }
+
     fn listen(self: &Arc<Self>) {
         let this = self.clone();
         self.hub.mirrors.subscribe(move |event| this.on_mirror(event));
         let this = self.clone();
-        self.hub.members.subscribe(move |_| this.rewire.notify_one());
+        self.hub.members.subscribe(move |_| this.outdate());
         let this = self.clone();
-        self.hub.registry.subscribe(move |_| this.rewire.notify_one());
+        self.hub.registry.subscribe(move |_| this.outdate());
         let this = self.clone();
-        self.sources.subscribe(move |event| this.on_source(event));
+        self.watchers.sources.subscribe(move |event| this.on_source(event));
         let this = self.clone();
         self.delivery.namespaces.subscribe(move |event| this.on_namespace(event));
         let this = self.clone();
-        self.delivery.copies.subscribe(move |event| {
-            if matches!(event, Event::Freshness) {
-                this.rewire.notify_one();
+        self.watchers.holds.subscribe(move |event| match event {
+            Event::Object { via: Via::List, .. } => {}
+            Event::Object { object, .. } => {
+                this.enqueue(object, Cause::now(Trigger::Progress, (*object).clone()))
             }
+            Event::Freshness => this.outdate(),
         });
+        let this = self.clone();
+        self.delivery.subscribe_to_outlets(move || this.outdate());
         let this = self.clone();
         self.delivery.subscribe(move |origin, cause| {
             // What a list shows is planned with the wiring that follows it.
@@ -153,7 +174,7 @@ impl Replicator {
         self.queue.serve(tasks, move |request: Request, work: Work| {
             let this = this.clone();
             async move {
-                this.reconcile(&request.object(), work.cause);
+                this.reconcile(&request.object(), &work);
                 Next::Done
             }
         });
@@ -172,7 +193,11 @@ impl Replicator {
 
     fn enqueue(&self, source: &ObjectRef, cause: Cause) {
         let urgency = if cause.trigger >= Trigger::Copy { Urgency::Fresh } else { Urgency::Resync };
-        self.queue.add(Request::of(source.clone()), Work { cause, backlog: None }, urgency);
+        self.queue.add(
+            Request::of(source.clone()),
+            Work { cause, backlog: None, witnessed: false },
+            urgency,
+        );
     }
 
     fn on_mirror(&self, event: &Event<Mirror>) {
@@ -182,95 +207,45 @@ impl Replicator {
                 return;
             }
         }
-        self.rewire.notify_one();
+        self.outdate();
     }
 
     fn on_source(&self, event: &Event<Source>) {
-        let Event::Object { object, old, new, via } = event else {
-            return self.rewire.notify_one();
-        };
+        let Event::Object { object, old, new, via } = event else { return self.outdate() };
         if *via == Via::List {
             return;
         }
         let mut cause = Cause::now(Trigger::Source, (*object).clone());
         cause.traceparent = new.or(*old).and_then(|source| source.traceparent.clone());
-        // The server selects by labels, so only these can change whether the namespace is needed.
-        let [old, new] = [old, new].map(|source| source.map(|source| &source.controller));
-        if old != new && object.name.is_namespaced() {
-            self.enqueue(
-                &ObjectRef::namespace(&object.cluster, &object.name.namespace),
-                cause.clone(),
-            );
+        // The server selects by labels, so only these can change whether the source is selected.
+        let [before, after] =
+            [old, new].map(|it| it.map(|source| (&source.controller, source.is_deleting)));
+        if before != after {
+            if self.wiring().is_some_and(|wiring| wiring.is_crowded(&object.cluster)) {
+                self.outdate();
+            }
+            if object.name.is_namespaced() {
+                self.enqueue(
+                    &ObjectRef::namespace(&object.cluster, &object.name.namespace),
+                    cause.clone(),
+                );
+            }
         }
-        self.enqueue(object, cause);
+        let work = Work { cause, backlog: None, witnessed: new.is_none() };
+        self.queue.add(Request::of((*object).clone()), work, Urgency::Fresh);
     }
 
     fn on_namespace(&self, event: &Event<LiveNamespace>) {
-        let Event::Object { object, old, new, via } = event else {
-            return self.rewire.notify_one();
-        };
-        let [old, new] = [old, new].map(|namespace| namespace.map(|namespace| &namespace.labels));
+        let Event::Object { object, old, new, via } = event else { return };
         let Some(wiring) = self.wiring().filter(|_| old != new && *via != Via::List) else {
             return;
         };
+        let mut sources = wiring.guests_of(&object.cluster);
         if let Some(feeds) = wiring.feeds.get(&object.cluster).filter(|it| it.namespaces.is_some())
         {
-            let mut sources = feeds.objects(Some(&object.name.name), |_| true);
+            sources.extend(feeds.objects(Some(&object.name.name), |_| true));
             sources.push((*object).clone());
-            self.resync(sources, &self.backlog.ticket());
         }
+        self.resync(sources, &self.backlog.ticket());
     }
-
-    fn reconcile(&self, source: &ObjectRef, cause: Cause) {
-        let started = SystemTime::now();
-        let wiring = self.wiring.read();
-        let Some(wiring) = wiring.as_deref() else { return };
-        let Some(draft) = planner::plan(&wiring.routes, wiring.inputs(&source.cluster), source)
-        else {
-            return self.record(source, Tallies::new(), &BTreeSet::new());
-        };
-        let change = Change::planned(cause, source, started);
-        let origin = Origin { by: OwnerKind::Mirror, source: source.clone() };
-        let report = self.delivery.deliver(&origin, &draft.plan, &change);
-        if report.needs_proof {
-            self.collector.suspect(source, &change);
-        }
-
-        let mut tallies = ledger::tally(source, &draft, &report);
-        let (owner, write) = status_write(wiring, source, &draft, &report, change).unzip();
-        let fault = self.statuses.set(source, write);
-        if let Some((tally, fault)) = owner.and_then(|owner| tallies.get_mut(owner)).zip(fault) {
-            tally.note(Problem::of_source(source, source, &fault));
-        }
-        self.record(source, tallies, &draft.plan.held);
-    }
-
-    fn record(&self, source: &ObjectRef, tallies: Tallies, held: &BTreeSet<Owner>) {
-        let changed = self.ledger.lock().record(source, tallies, held);
-        for owner in changed {
-            let key = self.hub.mirrors.key(&owner.name);
-            self.stewards.add_after(steward::DEBOUNCE, key, (), Urgency::Fresh);
-        }
-    }
-}
-
-/// The status that the source lacks, and the Mirror that brings it.
-fn status_write<'a>(
-    wiring: &Wiring,
-    source: &ObjectRef,
-    draft: &'a Draft,
-    report: &Report,
-    change: Change,
-) -> Option<(&'a Owner, StatusWrite)> {
-    let lead = echo::lead(draft, report)?;
-    let feeds = wiring.feeds.get(&source.cluster)?;
-    let served = feeds.served(&lead.gvk)?;
-    let write = StatusWrite {
-        status: echo::status(lead, draft, report, served.has_status, Timestamp::now())?,
-        cluster: feeds.cluster.clone(),
-        served,
-        version: lead.source.version.clone(),
-        change: report.last_change.clone().unwrap_or(change),
-    };
-    Some((&lead.owner, write))
 }

@@ -1,7 +1,7 @@
 //! What one watch knows. Each user chooses how little of an object to keep.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -68,10 +68,24 @@ pub struct Cache<T> {
     state: RwLock<State<T>>,
 }
 
-pub(super) type Objects<T> = BTreeMap<ObjectName, Entry<T>>;
+pub(super) struct Objects<T> {
+    read: BTreeMap<ObjectName, Entry<T>>,
+    /// Those that are there, but do not decode.
+    unread: BTreeSet<ObjectName>,
+}
+
+impl<T> Default for Objects<T> {
+    fn default() -> Self {
+        Self { read: BTreeMap::new(), unread: BTreeSet::new() }
+    }
+}
 
 struct State<T> {
-    objects: Objects<T>,
+    objects: BTreeMap<ObjectName, Entry<T>>,
+    unread: BTreeSet<ObjectName>,
+    /// Counts the objects that have come since the last list.
+    additions: u64,
+    was_synced: bool,
     freshness: Freshness,
     epoch: u64,
     /// Set by the first list.
@@ -132,6 +146,9 @@ impl<T> Cache<T> {
     pub(super) fn new(cluster: ClusterName, kind: Kind, family: Arc<Family<T>>) -> Self {
         let state = State {
             objects: BTreeMap::new(),
+            unread: BTreeSet::new(),
+            additions: 0,
+            was_synced: false,
             freshness: Freshness::Pending,
             epoch: next_epoch(),
             served: None,
@@ -150,7 +167,22 @@ impl<T> Cache<T> {
 
     /// Whether the cache was ever filled, though it may be stale now.
     pub fn has_listed(&self) -> bool {
-        self.state.read().served.is_some()
+        self.state.read().was_synced
+    }
+
+    pub fn len(&self) -> usize {
+        self.state.read().objects.len()
+    }
+
+    /// Changes whenever an object comes outside a list.
+    pub fn additions(&self) -> u64 {
+        self.state.read().additions
+    }
+
+    /// The objects that do not decode. They are not absent, though [`Self::get`] lacks them.
+    /// A change among them moves the epoch on.
+    pub fn unread(&self) -> Vec<ObjectName> {
+        self.state.read().unread.iter().cloned().collect()
     }
 
     /// Changes with the freshness. No two caches share one.
@@ -197,6 +229,16 @@ impl<T> Cache<T> {
         }
     }
 
+    /// Drops `object`, which a live read has shown to be gone, unless the watch has replaced it.
+    pub fn evict(&self, name: &ObjectName, object: &Arc<T>) {
+        let mut state = self.state.write();
+        if state.objects.get(name).is_some_and(|entry| Arc::ptr_eq(&entry.object, object)) {
+            state.objects.remove(name);
+            drop(state);
+            self.announce_object(name, Some(object), None, Via::Reply);
+        }
+    }
+
     /// `json` is `None` for an object that went.
     pub(super) fn update(&self, header: &Header, json: Option<&str>, via: Via) {
         let (name, version) = (header.name(), header.version());
@@ -209,7 +251,8 @@ impl<T> Cache<T> {
                 })
         };
         let new = json.filter(|_| !is_stale(&self.state.read()));
-        let new = new.and_then(|json| self.decode(&served, &name, json));
+        let new = new.map_or(Ok(None), |json| self.decode(&served, &name, json));
+        let (is_unread, new) = (new.is_err(), new.unwrap_or_default());
         let mut state = self.state.write();
         let outdated = is_stale(&state);
         if via == Via::Watch {
@@ -222,8 +265,19 @@ impl<T> Cache<T> {
             }
             None => state.objects.remove(&name),
         };
+        state.additions += u64::from(old.is_none() && new.is_some());
+        let legibility_changed =
+            if is_unread { state.unread.insert(name.clone()) } else { state.unread.remove(&name) };
+        if legibility_changed {
+            state.epoch = next_epoch();
+        }
         drop(state);
-        self.announce_object(&name, old.as_ref().map(|old| &*old.object), new.as_deref(), via);
+        if legibility_changed {
+            self.announce(&Event::Freshness);
+        }
+        if !is_unread {
+            self.announce_object(&name, old.as_ref().map(|old| &*old.object), new.as_deref(), via);
+        }
     }
 
     /// Adds one item of a list to `listed`. One that does not decode is left out, alone.
@@ -233,15 +287,20 @@ impl<T> Cache<T> {
             return;
         };
         let name = header.name();
-        if let Some(object) = self.decode(served, &name, json) {
-            listed.insert(name, Entry { object, version: header.version() });
+        match self.decode(served, &name, json) {
+            Ok(Some(object)) => {
+                _ = listed.read.insert(name, Entry { object, version: header.version() })
+            }
+            Ok(None) => {}
+            Err(_) => _ = listed.unread.insert(name),
         }
     }
 
     /// Swaps in a whole list, and announces every difference, deletions too.
     pub(super) fn replace(&self, listed: Objects<T>, served: Arc<Served>, version: &str) {
         let mut state = self.state.write();
-        let mut before = std::mem::replace(&mut state.objects, listed);
+        let mut before = std::mem::replace(&mut state.objects, listed.read);
+        state.unread = listed.unread;
         (state.served, state.seen) = (Some(served), Version::of(version));
         let mut changes = Vec::new();
         for (name, new) in &state.objects {
@@ -268,22 +327,26 @@ impl<T> Cache<T> {
         if let Freshness::Failed(fault) = &freshness {
             tracing::warn!(cluster = %self.cluster, kind = %self.kind, %fault, "cannot watch");
         }
+        state.was_synced |= freshness == Freshness::Synced;
         (state.freshness, state.epoch) = (freshness, next_epoch());
         drop(state);
         self.announce(&Event::Freshness);
     }
 
-    fn decode(&self, served: &Served, name: &ObjectName, json: &str) -> Option<Arc<T>> {
+    fn decode(
+        &self,
+        served: &Served,
+        name: &ObjectName,
+        json: &str,
+    ) -> serde_json::Result<Option<Arc<T>>> {
         let previous = self.get(name);
-        match (self.family.decode)(Raw { served, name, json, previous: previous.as_deref() }) {
-            Ok(object) => object.map(Arc::new),
-            Err(error) => {
-                // The error's own words can quote a Secret.
-                let (cluster, kind, column) = (&self.cluster, &self.kind, error.column());
-                tracing::warn!(%cluster, %kind, %name, column, "an object does not decode");
-                None
-            }
-        }
+        let object =
+            (self.family.decode)(Raw { served, name, json, previous: previous.as_deref() });
+        object.map(|object| object.map(Arc::new)).inspect_err(|error| {
+            // The error's own words can quote a Secret.
+            let (cluster, kind, column) = (&self.cluster, &self.kind, error.column());
+            tracing::warn!(%cluster, %kind, %name, column, "an object does not decode");
+        })
     }
 
     fn announce_object(&self, name: &ObjectName, old: Option<&T>, new: Option<&T>, via: Via) {
@@ -302,78 +365,4 @@ impl<T> Cache<T> {
 }
 
 #[cfg(test)]
-mod tests {
-    use k8s_openapi::api::core::v1::ConfigMap;
-    use parking_lot::Mutex;
-
-    use super::*;
-
-    type Heard = Arc<Mutex<Vec<(String, Option<u32>)>>>;
-
-    fn json(name: &str, version: u32) -> String {
-        format!(r#"{{"metadata":{{"name":"{name}","resourceVersion":"{version}"}},"n":{version}}}"#)
-    }
-
-    fn list(cache: &Cache<u32>, items: &[String], version: &str) {
-        let (served, mut listed) = (Arc::new(Served::of::<ConfigMap>()), Objects::new());
-        for item in items {
-            cache.collect(&mut listed, &served, item);
-        }
-        cache.replace(listed, served, version);
-    }
-
-    fn cache() -> (Cache<u32>, Heard) {
-        #[derive(Deserialize)]
-        struct Number {
-            n: u32,
-        }
-        let heard = Heard::default();
-        let log = heard.clone();
-        let listener: Box<Listener<u32>> = Box::new(move |event| {
-            if let Event::Object { object, new, .. } = event {
-                log.lock().push((object.name.to_string(), new.copied()));
-            }
-        });
-        let family = Family {
-            decode: Box::new(|raw| serde_json::from_str(raw.json).map(|Number { n }| Some(n))),
-            listeners: RwLock::new(vec![listener]),
-        };
-        let cache = Cache::new(ClusterName::hub(), Kind::new("", "ConfigMap"), Arc::new(family));
-        list(&cache, &[], "1");
-        (cache, heard)
-    }
-
-    fn watch(cache: &Cache<u32>, version: u32, present: bool) {
-        let json = json("a", version);
-        cache.update(&serde_json::from_str(&json).unwrap(), present.then_some(&json), Via::Watch);
-    }
-
-    #[test]
-    fn a_late_event_does_not_undo_a_reply() {
-        let (cache, heard) = cache();
-        cache.put(json("a", 6).as_bytes());
-        watch(&cache, 4, false);
-        watch(&cache, 5, true);
-        watch(&cache, 6, true);
-        assert_eq!(*heard.lock(), [("a".into(), Some(6))]);
-    }
-
-    #[test]
-    fn a_late_reply_does_not_bring_a_deleted_object_back() {
-        let (cache, _) = cache();
-        watch(&cache, 5, true);
-        watch(&cache, 6, false);
-        cache.put(json("a", 5).as_bytes());
-        assert_eq!(cache.get(&ObjectName::global("a")), None);
-    }
-
-    #[test]
-    fn a_new_list_announces_what_went_and_survives_an_object_that_does_not_decode() {
-        let (cache, heard) = cache();
-        list(&cache, &[json("a", 2), json("b", 3)], "3");
-        heard.lock().clear();
-        let broken = r#"{"metadata":{"name":"x"},"n":"?"}"#.to_owned();
-        list(&cache, &[json("b", 3), broken, json("c", 5)], "5");
-        assert_eq!(*heard.lock(), [("c".into(), Some(5)), ("a".into(), None)]);
-    }
-}
+mod tests;

@@ -16,6 +16,11 @@ use super::{
 use crate::cluster::{ApiError, Client, Cluster, client::Detail, discovery::Served};
 
 const PAGE: &str = "250";
+/// For a kind whose pages have been too large.
+const SMALL_PAGE: &str = "16";
+
+/// A list now and then mends whatever a watch has missed without a sign.
+const RELIST: Duration = Duration::from_hours(1);
 
 /// The server is asked to end a watch after this long. One that outlives it is taken for stuck.
 const LIFETIME: Duration = Duration::from_mins(10);
@@ -35,6 +40,8 @@ pub(super) struct ListWatch<T> {
     cache: Arc<Cache<T>>,
     /// The resourceVersion to resume from. `None` calls for a list.
     resume: Option<String>,
+    listed_at: Instant,
+    page: &'static str,
     backoff: ExponentialBackoff,
 }
 
@@ -78,7 +85,16 @@ impl<T> ListWatch<T> {
         detail: Detail,
         cache: Arc<Cache<T>>,
     ) -> Self {
-        Self { cluster, selection, detail, cache, resume: None, backoff: BACKOFF.build() }
+        Self {
+            cluster,
+            selection,
+            detail,
+            cache,
+            resume: None,
+            listed_at: Instant::now(),
+            page: PAGE,
+            backoff: BACKOFF.build(),
+        }
     }
 
     pub async fn run(mut self) {
@@ -89,6 +105,7 @@ impl<T> ListWatch<T> {
                 () = cluster.lost(&client) => {}
                 () = self.follow(&client) => {}
             }
+            self.resume = None;
             self.cache.set_freshness(Freshness::Pending);
         }
     }
@@ -100,8 +117,14 @@ impl<T> ListWatch<T> {
             if began.elapsed() > GRACE {
                 self.backoff = BACKOFF.build();
             }
-            if let Err(error) = ended {
-                self.fail(client, &error);
+            match ended {
+                Err(ApiError::TooLarge(_)) if self.page == PAGE => self.page = SMALL_PAGE,
+                Err(error) => self.fail(client, &error),
+                Ok(()) if self.listed_at.elapsed() > RELIST => {
+                    self.resume = None;
+                    self.cache.set_freshness(Freshness::Pending);
+                }
+                Ok(()) => {}
             }
             sleep(self.backoff.next().unwrap_or(GRACE)).await;
         }
@@ -125,9 +148,9 @@ impl<T> ListWatch<T> {
             }
             _ => Freshness::Failed(error.fault()),
         };
-        // Only a broken connection or a busy server leaves the position worth keeping.
-        let busy = error.code() == Some(StatusCode::TOO_MANY_REQUESTS);
-        if !busy && !matches!(error, ApiError::Transport(_)) {
+        // After a broken connection the server may be one that was restored from a backup, where
+        // the old position would wait for ever, or mean another history.
+        if error.code() != Some(StatusCode::TOO_MANY_REQUESTS) {
             self.resume = None;
         }
         self.cache.set_freshness(freshness);
@@ -138,7 +161,10 @@ impl<T> ListWatch<T> {
             client.discover(&self.selection.kind, self.selection.version.as_deref()).await?;
         let from = match self.resume.clone() {
             Some(version) => version,
-            None => self.list(client, &served).await?,
+            None => {
+                self.listed_at = Instant::now();
+                self.list(client, &served).await?
+            }
         };
         let query = [
             ("watch", "true"),
@@ -160,9 +186,9 @@ impl<T> ListWatch<T> {
 
     /// The cache changes only once every page is in, and is known to be from the pinned cluster.
     async fn list(&self, client: &Client, served: &Arc<Served>) -> Result<String, ApiError> {
-        let (mut listed, mut more) = (Objects::new(), String::new());
+        let (mut listed, mut more) = (Objects::default(), String::new());
         loop {
-            let path = self.path(served, &[("limit", PAGE), ("continue", &more)]);
+            let path = self.path(served, &[("limit", self.page), ("continue", &more)]);
             let reply = client.list(&path, self.detail).await?;
             let Page { metadata, items } = serde_json::from_slice(&reply)
                 .map_err(|error| ApiError::malformed("a list", &error))?;

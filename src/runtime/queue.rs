@@ -183,6 +183,9 @@ impl<K: Key, N: Note> Queue<K, N> {
     where
         F: Future<Output = Next> + Send + 'static,
     {
+        if tasks.stop.is_cancelled() {
+            return;
+        }
         let (queue, running) = (self.clone(), tasks.running.clone());
         tasks.running.spawn(tasks.stop.clone().run_until_cancelled_owned(async move {
             loop {

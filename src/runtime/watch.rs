@@ -77,6 +77,17 @@ pub enum Unready {
 }
 
 impl<T> Watch<T> {
+    /// Like [`Self::readiness`], for work that a member's suspension stops.
+    pub fn availability(&self) -> Result<Client, Unready> {
+        if self.cluster.is_suspended() {
+            return Err(Unready::Failed(Fault::new(
+                Reason::ClusterNotReady,
+                "Suspended: spec.suspend is true",
+            )));
+        }
+        self.readiness()
+    }
+
     /// The cluster's client, if the cluster is up and the cache is synced.
     pub fn readiness(&self) -> Result<Client, Unready> {
         match (self.cluster.health(), self.freshness()) {
@@ -120,6 +131,14 @@ impl<T: Send + Sync + 'static> Watches<T> {
     /// watch's reader, so it must only take note.
     pub fn subscribe(&self, listener: impl Fn(&Event<T>) + Send + Sync + 'static) {
         self.family.listeners.write().push(Box::new(listener));
+    }
+
+    pub fn on_freshness(&self, listener: impl Fn() + Send + Sync + 'static) {
+        self.subscribe(move |event| {
+            if matches!(event, Event::Freshness) {
+                listener();
+            }
+        });
     }
 
     pub fn start(&self, cluster: &Arc<Cluster>, selection: Selection) -> Arc<Watch<T>> {

@@ -1,7 +1,7 @@
 //! Prometheus metrics. They are read afresh for each scrape, so a cluster that leaves takes its
 //! series with it.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use prometheus_client::{
     collector::Collector,
@@ -12,6 +12,7 @@ use prometheus_client::{
 
 use crate::{
     cluster::{Cluster, member::Written},
+    plan::Owner,
     runtime::queue::{Gauged, LaneLoad},
 };
 
@@ -19,9 +20,10 @@ pub struct Figures {
     pub clusters: Vec<Arc<Cluster>>,
     pub queues: Vec<Arc<dyn Gauged>>,
     pub propagation: Option<Histogram>,
+    pub held: BTreeMap<Owner, u32>,
 }
 
-/// The values are Weir's own words and DNS labels, which need no escaping.
+/// The values are Weir's own words and DNS names, which need no escaping.
 type Labels = Vec<(&'static str, String)>;
 
 impl Figures {
@@ -86,6 +88,10 @@ impl Collector for Figures {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         self.encode_queues(&mut out)?;
         self.encode_clusters(&mut out)?;
+        let held = self.held.iter().map(|(owner, count)| {
+            (vec![("owner", owner.to_string())], ConstGauge::new(i64::from(*count)))
+        });
+        family(&mut out, "weir_held_deletions", "Deletions that the breaker holds.", held)?;
         let Some(propagation) = &self.propagation else { return Ok(()) };
         let help = "From a source's watch event to an edge's reply.";
         propagation.encode(out.encode_descriptor(

@@ -11,7 +11,10 @@ fn file(cluster: &str, user: &str) -> String {
 }
 
 fn read(text: impl AsRef<[u8]>) -> Result<Credentials, Fault> {
-    Credentials::read(text.as_ref(), Overrides::default())
+    Credentials::read(
+        text.as_ref(),
+        Reading { leeway: &Leeway::default(), context: None, server: None },
+    )
 }
 
 fn refusal(text: impl AsRef<[u8]>) -> Fault {
@@ -81,7 +84,63 @@ fn a_broken_file_gets_its_cause_and_is_never_quoted() {
 #[test]
 fn the_member_cluster_chooses_the_context_and_the_server() {
     let text = format!("{}- name: y\n  context: {{}}\ncurrent-context: y\n", file("", ""));
-    let overrides = Overrides { context: Some("x"), server: Some("https://other.test/k8s") };
-    let config = Credentials::read(text.as_bytes(), overrides).unwrap().config();
+    let reading = Reading {
+        leeway: &Leeway::default(),
+        context: Some("x"),
+        server: Some("https://other.test/k8s"),
+    };
+    let config = Credentials::read(text.as_bytes(), reading).unwrap().config();
     assert_eq!(config.cluster_url, "https://other.test/k8s");
+}
+
+#[test]
+fn an_allowed_plugin_is_that_program_alone() {
+    let leeway = &Leeway { allow_exec: vec!["aws".into()], ..Leeway::default() };
+    let read = |exec: &str| {
+        let reading = Reading { leeway, context: None, server: None };
+        Credentials::read(file("", &format!("exec: {exec}")).as_bytes(), reading)
+            .err()
+            .map(|it| it.reason)
+    };
+    assert_eq!(read("{command: aws, env: [{name: AWS_PROFILE, value: a}]}"), None);
+    assert_eq!(read("{command: /tmp/aws}"), Some(Reason::UnsafeKubeconfig));
+    assert_eq!(
+        read("{command: aws, env: [{name: LD_PRELOAD, value: a}]}"),
+        Some(Reason::UnsafeKubeconfig)
+    );
+}
+
+#[test]
+fn a_file_past_a_limit_is_refused_by_that_limit() {
+    let level = |it: usize| format!("a{it}: &a{it} [{}]\n", format!("*a{},", it - 1).repeat(9));
+    let bomb = ["a0: &a0 [x]\n".into()].into_iter().chain((1..12).map(level)).collect::<String>();
+    let deep = format!("x: {}{}", "[".repeat(100), "]".repeat(100));
+    let aliases = format!("a: &a x\nb: [{}]", "*a,".repeat(1001));
+    for (more, cause) in [
+        (bomb, "limits"),
+        (deep, "64 levels"),
+        (aliases, "1000 aliases"),
+        ("#".repeat(1 << 20), "1 MiB"),
+    ] {
+        let fault = refusal(file("", "") + &more);
+        assert!(fault.message.contains(cause), "{cause}: {fault}");
+    }
+}
+
+proptest::proptest! {
+    #[test]
+    fn arbitrary_bytes_are_refused_without_a_panic(bytes: Vec<u8>) {
+        assert!(read(bytes).is_err());
+    }
+
+    #[test]
+    fn a_damaged_file_never_panics_and_never_shows_its_token(at: proptest::sample::Index, cut in 0..8usize, damage in "[ -~\n\t\u{80}-\u{ff}]{0,8}") {
+        let mut text = file("", "").into_bytes();
+        let at = at.index(text.len());
+        text.splice(at..text.len().min(at + cut), damage.bytes());
+        match read(text) {
+            Ok(credentials) => drop(credentials.config()),
+            Err(fault) => assert!(!fault.message.contains(TOKEN), "{fault}"),
+        }
+    }
 }

@@ -19,16 +19,17 @@ use crate::{
 pub enum Admission {
     /// It has never answered.
     Undecided,
-    /// It has answered for the first time. Work starts once its status holds this identity.
+    /// It has answered for the first time, or as its own successor. Work starts once its status holds this identity.
     Pin(ClusterId),
     Pinned(ClusterId),
     Barred(Fault),
 }
 
 impl Admission {
-    pub fn for_registry(&self) -> Option<Result<ClusterId, Fault>> {
+    pub fn for_registry(&self, unrecorded: bool) -> Option<Result<ClusterId, Fault>> {
         match self {
-            Self::Undecided | Self::Pin(_) => None,
+            Self::Undecided => None,
+            Self::Pin(id) => unrecorded.then(|| Ok(id.clone())),
             Self::Pinned(id) => Some(Ok(id.clone())),
             Self::Barred(fault) => Some(Err(fault.clone())),
         }
@@ -41,7 +42,11 @@ pub fn decide(
     hub: &ClusterId,
     all: &[Arc<MemberCluster>],
 ) -> Admission {
-    let pinned = member.pinned_id();
+    // A successor is met like a new member.
+    let is_replaced = |id: &ClusterId| {
+        member.spec.replaces.as_ref() == Some(id) && found.is_some_and(|it| it.id != *id)
+    };
+    let pinned = member.pinned_id().filter(|id| !is_replaced(id));
     let Some(id) = pinned.or(found.map(|found| &found.id)) else { return Admission::Undecided };
     let barred = |reason, message: String| Admission::Barred(Fault::new(reason, message));
     let is_rival = |other: &&Arc<MemberCluster>| {

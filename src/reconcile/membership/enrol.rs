@@ -1,6 +1,6 @@
 //! Makes the `MemberCluster` of the hub, and one for each labelled Secret.
 
-use k8s_openapi::{api::core::v1::Event, jiff::Timestamp};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -8,15 +8,12 @@ use super::secret::ClusterSecret;
 use crate::{
     api::{
         self, FINALIZER,
-        id::{ClusterName, ObjectName},
+        id::{ClusterName, Gvk, ObjectName},
         member::{MemberCluster, REGISTER_LABEL, Role},
         selector::Labels,
     },
-    cluster::{
-        ApiError, Client,
-        client::{MANAGER, ONLY_IF_ABSENT},
-        discovery::Served,
-    },
+    cluster::{ApiError, Client, client::ONLY_IF_ABSENT},
+    delivery::Warning,
     plan::{kinds, marks::DIGEST, names},
     reconcile::Hub,
     runtime::watch::Watch,
@@ -52,7 +49,21 @@ pub async fn enrol(
     match wanted(&place, &secret.labels, member.as_deref()) {
         Ok(None) => Ok(()),
         Ok(Some(body)) => hub.members.apply(client, name, body).await,
-        Err(refusal) => complain(client, &place, &secret.uid, &refusal.to_string()).await,
+        // A Secret has no status, so it gets an Event.
+        Err(refusal) => {
+            let warning = Warning {
+                cluster: ClusterName::hub(),
+                gvk: Gvk::of::<Secret>(),
+                object: place.clone(),
+                uid: secret.uid.as_str().into(),
+                reason: "NotRegistered".into(),
+                message: refusal.to_string(),
+            };
+            if hub.events.post(hub.registry.hub(), warning) {
+                tracing::warn!(secret = %place, cause = %refusal, "a Secret registers no cluster");
+            }
+            Ok(())
+        }
     }
 }
 
@@ -99,42 +110,6 @@ fn wanted(
         },
         "spec": {"roles": roles, "secretRef": {"namespace": secret.namespace, "name": secret.name}},
     })))
-}
-
-/// A Secret has no status, so it gets an Event. That is named by its content, and made once.
-async fn complain(
-    client: &Client,
-    secret: &ObjectName,
-    uid: &str,
-    cause: &str,
-) -> Result<(), ApiError> {
-    let name = format!("weir.{}", names::hash(format!("{uid}/{cause}").as_bytes(), 12));
-    let path = Served::of::<Event>().object(&ObjectName::new(&secret.namespace, &name));
-    if client.get(&path).await.is_ok() {
-        return Ok(());
-    }
-    tracing::warn!(%secret, cause, "a Secret registers no cluster");
-    let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-    let event = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": name},
-        "involvedObject": {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "namespace": secret.namespace,
-            "name": secret.name,
-            "uid": uid,
-        },
-        "type": "Warning",
-        "reason": "NotRegistered",
-        "message": cause,
-        "source": {"component": MANAGER},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
-    client.apply(&path, &event, false).await.map(drop)
 }
 
 #[cfg(test)]

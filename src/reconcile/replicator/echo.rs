@@ -5,10 +5,11 @@ use serde_json::{Value, value::RawValue};
 
 use super::planner::{Claim, Draft, Miss};
 use crate::{
-    api::mirror::StatusMode,
+    api::{id::Kind, mirror::StatusMode},
     delivery::{Outcome, Report},
     plan::{
         Known, kinds,
+        source::Source,
         status::{self, Edge, Held},
     },
 };
@@ -20,8 +21,9 @@ pub fn lead<'a>(draft: &'a Draft, report: &Report) -> Option<&'a Claim> {
     let lead = draft.claims.iter().find(|claim| returns_status(claim))?;
     let any_status = lead.source.status.is_some()
         || copies().any(|copy| matches!(copy, Known::Present(copy) if copy.status.is_some()));
-    let unsure =
-        draft.pending || report.holds_copies || copies().any(|copy| matches!(copy, Known::Pending));
+    let unsure = draft.plan.pending
+        || report.holds_copies
+        || copies().any(|copy| matches!(copy, Known::Pending));
     (any_status && !unsure).then_some(lead)
 }
 
@@ -43,7 +45,7 @@ pub fn status(
         {
             let report = match copy {
                 // Another tenant's copy may have the name.
-                Known::Present(copy) if copy.marks.from.same_source(&wanted.marks.from) => {
+                Known::Present(copy) if wanted.shares_source(&copy.marks.from) => {
                     Some(status::Report {
                         status: parse(copy.status.as_deref()),
                         generation: copy.generation,
@@ -54,8 +56,12 @@ pub fn status(
             };
             edges.push(Edge { cluster, renames, report });
         }
-        let unmet = claim.missed.iter().filter(|(_, miss)| *miss == Miss::Unmet);
-        edges.extend(unmet.map(|(cluster, _)| Edge { cluster, renames, report: None }));
+        let unmet = claim.missed.iter().filter(|(_, miss)| *miss == Miss::Unseen);
+        edges.extend(unmet.map(|(place, _)| Edge {
+            cluster: &place.cluster,
+            renames,
+            report: None,
+        }));
     }
     edges.sort_by_key(|edge| edge.cluster);
     let held = Held {
@@ -65,7 +71,19 @@ pub fn status(
         written_by_weir: lead.source.status_writers.weir,
         has_subresource,
     };
-    if edges.is_empty() { None } else { status::wanted(&held, edges, now) }
+    status::wanted(&held, edges, now)
+}
+
+/// The status for a source that has lost its last Mirror, if the one that it has is Weir's.
+pub fn retraction(kind: &Kind, source: &Source, now: Timestamp) -> Option<Value> {
+    let held = Held {
+        kind,
+        status: &parse(source.status.as_deref()),
+        generation: source.generation,
+        written_by_weir: source.status_writers.weir && !source.status_writers.controller,
+        has_subresource: true,
+    };
+    status::wanted(&held, Vec::new(), now).filter(|_| !source.is_deleting)
 }
 
 fn returns_status(claim: &Claim) -> bool {

@@ -1,13 +1,16 @@
-//! The watches on one upstream, as the planner's inputs.
+//! The watches on one upstream.
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::planner::{Inputs, SourceTest};
+use super::{routes::Route, rule::Rule};
 use crate::{
-    api::id::{Gvk, ObjectName, ObjectRef},
+    api::{
+        condition::{Fault, Reason},
+        id::{Gvk, Kind, ObjectRef},
+    },
     cluster::{Cluster, discovery::Served},
     delivery::LiveNamespace,
-    plan::{Known, source::Source},
+    plan::{Creation, Owner, source::Source},
     runtime::watch::{Selection, Watch},
 };
 
@@ -16,67 +19,79 @@ pub struct Feeds {
     pub sources: HashMap<Selection, Arc<Watch<Source>>>,
     /// Present if some Mirror selects namespaces here by their labels.
     pub namespaces: Option<Arc<Watch<LiveNamespace>>>,
+    /// The objects that carry our finalizer, selected or not.
+    pub holds: HashMap<Kind, Arc<Watch<()>>>,
+    /// For each Mirror whose watches hold more objects than its `objectLimit`.
+    pub censuses: HashMap<Owner, Census>,
+}
+
+/// What counting a Mirror's sources has shown.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Census {
+    Over,
+    /// For as long as the watches' additions add up to this.
+    Within(u64),
 }
 
 impl Feeds {
     pub fn new(cluster: &Arc<Cluster>) -> Self {
-        Self { cluster: cluster.clone(), sources: HashMap::new(), namespaces: None }
+        let (sources, holds, censuses) = <_>::default();
+        Self { cluster: cluster.clone(), sources, namespaces: None, holds, censuses }
     }
 
     pub fn served(&self, gvk: &Gvk) -> Option<Arc<Served>> {
         self.sources.values().filter_map(|watch| watch.served()).find(|it| it.gvk == *gvk)
     }
 
-    /// The cached sources of the watches that pass `test`, in one namespace or in all.
-    pub fn objects(
-        &self,
-        namespace: Option<&str>,
-        test: impl Fn(&Selection) -> bool,
-    ) -> Vec<ObjectRef> {
-        let mut objects = Vec::new();
-        for (Selection { kind, .. }, watch) in self.sources.iter().filter(|(it, _)| test(it)) {
-            let names = watch.names(namespace);
-            objects.extend(names.iter().map(|name| ObjectRef::new(&self.cluster.name, kind, name)));
+    /// The cached objects of the kinds that pass `test`, in one namespace or in all.
+    pub fn objects(&self, namespace: Option<&str>, test: impl Fn(&Kind) -> bool) -> Vec<ObjectRef> {
+        let sources = self.sources.iter().filter(|(it, _)| test(&it.kind));
+        let sources = sources.map(|(it, watch)| (&it.kind, watch.names(namespace)));
+        let held = self
+            .holds
+            .iter()
+            .filter(|(kind, _)| test(kind))
+            .map(|(kind, watch)| (kind, watch.names(namespace)));
+        let objects = |(kind, names): (_, Vec<_>)| {
+            names.into_iter().map(move |name| ObjectRef::new(&self.cluster.name, kind, &name))
+        };
+        sources.chain(held).flat_map(objects).collect()
+    }
+
+    pub fn is_held(&self, source: &ObjectRef) -> bool {
+        self.holds.get(&source.kind).is_some_and(|watch| watch.get(&source.name).is_some())
+    }
+
+    /// `None` if the rule's watches hold no more objects than its limit, so that there is no need
+    /// to count. Otherwise the sum of their additions.
+    pub fn crowding(&self, rule: &Rule) -> Option<u64> {
+        let watches = || {
+            rule.picks
+                .iter()
+                .flat_map(|pick| &pick.selections)
+                .filter_map(|it| self.sources.get(it))
+        };
+        let is_crowded =
+            watches().map(|watch| watch.len()).sum::<usize>() > rule.spec.object_limit as usize;
+        is_crowded.then(|| watches().map(|watch| watch.additions()).sum())
+    }
+
+    pub fn room(&self, route: &Route) -> Creation {
+        let Some(rule) = &route.rule else { return Creation::Later };
+        match (self.censuses.get(&route.owner), self.crowding(rule)) {
+            (Some(Census::Over), _) => Creation::Barred(over_limit(rule)),
+            (_, None) => Creation::Now,
+            (Some(Census::Within(then)), Some(now)) if *then == now => Creation::Now,
+            // The next wiring counts.
+            _ => Creation::Later,
         }
-        objects
     }
 }
 
-impl Inputs for Feeds {
-    fn source(&self, selection: &Selection, name: &ObjectName) -> Known<Arc<Source>> {
-        ask(self.sources.get(selection), |watch| watch.get(name))
-    }
-
-    fn any_source(&self, selection: &Selection, namespace: &str, test: SourceTest) -> Known<()> {
-        ask(self.sources.get(selection), |watch| watch.any_in(namespace, test).then_some(()))
-    }
-
-    fn namespace(&self, name: &str) -> Known<Arc<LiveNamespace>> {
-        ask(self.namespaces.as_ref(), |watch| watch.get(&ObjectName::global(name)))
-    }
-}
-
-/// The inputs of a member that no Mirror reads.
-pub struct Unread;
-
-impl Inputs for Unread {
-    fn source(&self, _: &Selection, _: &ObjectName) -> Known<Arc<Source>> {
-        Known::Unavailable
-    }
-
-    fn any_source(&self, _: &Selection, _: &str, _: SourceTest) -> Known<()> {
-        Known::Unavailable
-    }
-
-    fn namespace(&self, _: &str) -> Known<Arc<LiveNamespace>> {
-        Known::Unavailable
-    }
-}
-
-fn ask<T, U>(watch: Option<&Arc<Watch<T>>>, look: impl FnOnce(&Watch<T>) -> Option<U>) -> Known<U> {
-    let Some(watch) = watch else { return Known::Unavailable };
-    match watch.readiness() {
-        Ok(_) => look(watch).into(),
-        Err(unready) => (&unready).into(),
-    }
+pub fn over_limit(rule: &Rule) -> Fault {
+    let limit = rule.spec.object_limit;
+    Fault::new(
+        Reason::OverLimit,
+        format!("it has more than {limit} sources (objectLimit), so none gets a new copy"),
+    )
 }

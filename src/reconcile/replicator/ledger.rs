@@ -4,13 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::planner::{Draft, Miss};
 use crate::{
-    api::{
-        condition::{Fault, Reason},
-        id::ObjectRef,
-        mirror::Problem,
-    },
+    api::{condition::Fault, id::ObjectRef, mirror::Problem},
     delivery::{Outcome, Report},
-    plan::{Owner, Tenancy},
+    plan::Owner,
 };
 
 pub const PROBLEM_LIMIT: usize = 20;
@@ -26,6 +22,10 @@ pub struct Tally {
     pub pending: u32,
     /// Copies that are still to be deleted.
     pub leaving: u32,
+    /// Those of them that wait for the breaker.
+    pub inferred: u32,
+    /// Sources that are no longer selected, and keep their finalizer for its copies.
+    pub lingering: u32,
     /// The first few.
     pub problems: BTreeSet<Problem>,
 }
@@ -47,6 +47,8 @@ impl Tally {
         self.failed += other.failed;
         self.pending += other.pending;
         self.leaving += other.leaving;
+        self.inferred += other.inferred;
+        self.lingering += other.lingering;
         other.problems.iter().for_each(|problem| self.note(problem.clone()));
     }
 }
@@ -57,34 +59,24 @@ pub fn tally(source: &ObjectRef, draft: &Draft, report: &Report) -> Tallies {
     for claim in &draft.claims {
         let tally = tallies.entry(claim.owner.clone()).or_default();
         tally.sources = 1;
-        for (edge, miss) in &claim.missed {
+        for (place, miss) in &claim.missed {
             tally.copies += 1;
             tally.failed += 1;
-            match miss {
-                Miss::Unmet => {}
-                Miss::Refused(fault) => tally.note(Problem::of_source(source, source, fault)),
-                Miss::Overlap(older) => {
-                    let fault =
-                        Fault::new(Reason::Overlap, format!("the older {older} has this copy"));
-                    let mut place = ObjectRef { cluster: edge.clone(), ..source.clone() };
-                    if let Some((renamed, _)) =
-                        claim.renames.first().filter(|_| place.name.is_namespaced())
-                    {
-                        place.name.namespace = renamed.clone();
-                    }
-                    tally.note(Problem::of_source(source, &place, &fault));
-                }
-            }
+            let place = if matches!(miss, Miss::Refused(_)) { source } else { place };
+            miss.fault().inspect(|fault| tally.note(Problem::of_source(source, place, fault)));
         }
+    }
+    for (owner, place, fault) in &draft.clashes {
+        tallies.entry(owner.clone()).or_default().note(Problem::of_source(source, place, fault));
     }
     for ((edge, wanted), (outcome, _)) in draft.plan.wanted.iter().zip(&report.wanted) {
         let tally = tallies.entry(wanted.marks.from.owner.clone()).or_default();
-        let counted = u32::from(wanted.tenancy != Tenancy::Implied);
+        let counted = u32::from(!wanted.is_implied());
         tally.copies += counted;
         match outcome {
             Outcome::Synced => tally.synced += counted,
             Outcome::Pending => tally.pending += 1,
-            Outcome::Blocked => tally.failed += counted,
+            Outcome::Blocked(_) => tally.failed += counted,
             Outcome::Failed(fault) => {
                 tally.failed += counted;
                 tally.note(Problem::of_source(source, &wanted.on(edge), fault));
@@ -94,6 +86,7 @@ pub fn tally(source: &ObjectRef, draft: &Draft, report: &Report) -> Tallies {
     for unwanted in &report.unwanted {
         let tally = tallies.entry(unwanted.owner.clone()).or_default();
         tally.leaving += 1;
+        tally.inferred += u32::from(unwanted.inferred);
         if let Some(Fault { reason, message }) = &unwanted.fault {
             let fault = Fault::new(*reason, format!("cannot delete the copy: {message}"));
             tally.note(Problem::of_source(source, &unwanted.place, &fault));

@@ -1,25 +1,26 @@
 //! Which copies a source should have. Pure: all that it knows comes from [`Routes`] and [`Inputs`].
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap, hash_map::Entry},
     sync::Arc,
 };
 
 use serde_json::json;
 
 use super::{
+    choice::{Chooser, Skip},
     routes::{Route, Routes, Standing},
-    rule::{Pick, Rule},
+    rule::Rule,
 };
 use crate::{
     api::{
         condition::{Fault, Reason},
-        id::{ClusterName, Gvk, Kind, ObjectName, ObjectRef},
+        id::{ClusterName, Gvk, ObjectName, ObjectRef},
         mirror::{NamespaceMode, StatusMode},
     },
     delivery::LiveNamespace,
     plan::{
-        Known, Owner, Plan, Tenancy, Wanted, kinds,
+        Creation, Handling, Known, Owner, Plan, Tenancy, Wanted,
         marks::Provenance,
         render::{Renames, Rendered, edge_namespace, render},
         source::Source,
@@ -30,13 +31,17 @@ use crate::{
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 pub type SourceTest<'a> = &'a dyn Fn(&ObjectName, &Source) -> bool;
+pub type Namespaces = Vec<(ObjectName, Arc<LiveNamespace>)>;
 
-/// What is known of one upstream.
+/// What is known of one upstream, and of the edges.
 pub trait Inputs {
     fn source(&self, selection: &Selection, name: &ObjectName) -> Known<Arc<Source>>;
     /// Whether any source in `namespace` passes `test`.
     fn any_source(&self, selection: &Selection, namespace: &str, test: SourceTest) -> Known<()>;
     fn namespace(&self, name: &str) -> Known<Arc<LiveNamespace>>;
+    /// Whether the Mirror's `objectLimit` leaves room for new copies.
+    fn room(&self, route: &Route) -> Creation;
+    fn edge_namespaces(&self, route: &Route, edge: &ClusterName) -> Known<Namespaces>;
 }
 
 /// A plan, with the reasons for it.
@@ -44,8 +49,10 @@ pub struct Draft {
     pub plan: Plan,
     /// One for each Mirror that selects the source, the older first.
     pub claims: Vec<Claim>,
-    /// Some input is on its way.
-    pub pending: bool,
+    /// The Mirrors that read its upstream, and do not select it.
+    pub skips: Vec<(Owner, Skip)>,
+    /// Namespaces that lack a Mirror's labels, because another Mirror has them.
+    pub clashes: Vec<(Owner, ObjectRef, Fault)>,
 }
 
 pub struct Claim {
@@ -54,32 +61,50 @@ pub struct Claim {
     pub gvk: Gvk,
     pub status: StatusMode,
     pub renames: Renames,
-    /// The edges that should have a copy, and are not in the plan.
-    pub missed: Vec<(ClusterName, Miss)>,
+    /// The copies that there should be, and that are not in the plan.
+    pub missed: Vec<(ObjectRef, Miss)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Miss {
-    /// The edge has never answered.
-    Unmet,
+    /// Too little is known of the edge.
+    Unseen,
     Overlap(Owner),
     /// The source can go to no edge.
     Refused(Fault),
 }
 
-/// `None` if the source's cluster is not a member with a pinned identity. Its copies then stay.
+impl Miss {
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Unseen => None,
+            Self::Overlap(older) => {
+                Some(Fault::new(Reason::Overlap, format!("the older {older} has this copy")))
+            }
+            Self::Refused(fault) => Some(fault.clone()),
+        }
+    }
+}
+
+/// `None` unless the source's cluster is a member whose copies Weir answers for. They then stay.
 pub fn plan(routes: &Routes, inputs: &dyn Inputs, object: &ObjectRef) -> Option<Draft> {
-    let held = routes.all.iter().filter(|route| route.is_held());
+    let upstream = routes.members.get(&object.cluster)?;
+    let held = routes.all.iter().filter(|route| route.is_held() || upstream.is_suspended);
     let plan = Plan {
-        source_id: routes.id(&object.cluster)?.clone(),
+        lineage: routes.lineage(&object.cluster)?.clone(),
         wanted: Vec::new(),
         held: held.map(|route| route.owner.clone()).collect(),
+        blind: BTreeSet::new(),
+        pending: routes.all.iter().any(|route| route.standing == Standing::Recording),
         owners: routes.owners.clone(),
+        witnessed: false,
     };
-    let draft = Draft { plan, claims: Vec::new(), pending: false };
+    let draft = Draft { plan, claims: Vec::new(), skips: Vec::new(), clashes: Vec::new() };
     let mut planner = Planner { routes, inputs, object, draft, taken: HashMap::new() };
     let active = routes.all.iter().filter(|route| {
-        route.standing == Standing::Active && route.upstreams.pinned.contains(&object.cluster)
+        route.standing == Standing::Active
+            && route.upstreams.pinned.contains(&object.cluster)
+            && !upstream.is_suspended
     });
     let active = active.filter_map(|route| Some((route, route.rule.as_ref()?)));
     for (route, rule) in active.clone() {
@@ -96,126 +121,152 @@ struct Planner<'a> {
     inputs: &'a dyn Inputs,
     object: &'a ObjectRef,
     draft: Draft,
-    /// The owner of each place in the plan.
-    taken: HashMap<ObjectRef, &'a Owner>,
+    taken: HashMap<ObjectRef, Arc<Wanted>>,
 }
 
 impl<'a> Planner<'a> {
     /// Adds the copies that one Mirror wants of the object itself.
     fn copy(&mut self, route: &'a Route, rule: &Rule) {
         let object = self.object;
-        let found = self.in_selected_namespace(rule, || {
-            Known::first(rule.picks_of(&object.kind).map(|pick| self.look_up(rule, pick)))
-        });
+        let chooser = Chooser::new(self.routes, self.inputs, rule, object);
+        let has_left = route.recorded.kinds.contains(&object.kind)
+            && !route.needed.kinds.contains(&object.kind);
+        let found = if has_left { chooser.doubt() } else { chooser.source() };
+        if matches!(found, Known::Absent) {
+            self.draft.skips.push((route.owner.clone(), chooser.skip.get()));
+        }
         let Some((gvk, source)) = self.certain(route, found) else { return };
 
         let mode = rule.mode(&object.cluster);
-        let rendered = self.permit(&object.kind, &object.name).and_then(|()| {
+        let rendered = chooser.permit(&object.kind, &object.name).and_then(|()| {
+            if mode == NamespaceMode::Selected && !object.cluster.is_hub() {
+                return Err(Fault::new(
+                    Reason::Forbidden,
+                    "only the hub may send under the mode Selected",
+                ));
+            }
             // A source that cannot be read says nothing against the copies that it has.
             render(&source, object, mode).inspect_err(|_| self.hold(route))
         });
-        let (mut renames, mut missed) = (Renames::new(), Vec::new());
-        let edges = self.edges(route.edges.pinned.iter());
+        let (owner, status) = (route.owner.clone(), rule.spec.status);
+        let mut claim =
+            Claim { owner, source, gvk, status, renames: Renames::new(), missed: Vec::new() };
+        let on = |edge: &ClusterName| ObjectRef { cluster: edge.clone(), ..object.clone() };
         match rendered {
+            Ok(rendered) => self.place(route, rule, rendered, &mut claim),
             Err(fault) => {
-                missed.extend(edges.map(|edge| (edge.clone(), Miss::Refused(fault.clone()))));
+                let edges = self.edges(route.edges.pinned.iter());
+                claim.missed.extend(edges.map(|edge| (on(edge), Miss::Refused(fault.clone()))));
             }
-            Ok(mut rendered) => {
-                renames = std::mem::take(&mut rendered.renames);
-                let isolated = mode == NamespaceMode::Isolated;
-                let tenancy = if isolated { Tenancy::Isolated } else { Tenancy::Shared };
-                let wanted = self.seal(route, rule, rendered, gvk.clone(), tenancy);
-                for edge in edges {
-                    if let Err(older) = self.want(route, edge, &wanted) {
-                        missed.push((edge.clone(), Miss::Overlap(older.clone())));
-                    }
+        }
+        claim
+            .missed
+            .extend(self.edges(route.edges.unmet.keys()).map(|edge| (on(edge), Miss::Unseen)));
+        self.draft.claims.push(claim);
+    }
+
+    /// Adds `rendered` on each edge, in each namespace that the mode gives it there.
+    fn place(&mut self, route: &'a Route, rule: &Rule, rendered: Rendered, claim: &mut Claim) {
+        let Rendered { name, body, renames } = rendered;
+        claim.renames = renames;
+        let tenancy = match rule.mode(&self.object.cluster) {
+            NamespaceMode::Selected if name.is_namespaced() => Tenancy::Guest,
+            NamespaceMode::Isolated => Tenancy::Isolated,
+            _ => Tenancy::Shared,
+        };
+        let creation = if claim.source.has_run(&self.object.kind) {
+            Creation::Done
+        } else if route.holds(&self.object.kind) && !claim.source.is_held {
+            Creation::Later
+        } else {
+            self.inputs.room(route)
+        };
+        let mut sealed = HashMap::new();
+        for edge in self.edges(route.edges.pinned.iter()) {
+            let namespaces = match tenancy {
+                Tenancy::Guest => self.selected_namespaces(route, rule, edge),
+                _ => Some(vec![name.namespace.clone()]),
+            };
+            let Some(namespaces) = namespaces else {
+                claim.missed.push((
+                    ObjectRef { cluster: edge.clone(), ..self.object.clone() },
+                    Miss::Unseen,
+                ));
+                continue;
+            };
+            for namespace in namespaces {
+                let wanted = sealed.entry(namespace.clone()).or_insert_with(|| {
+                    let name = ObjectName { namespace, name: name.name.clone() };
+                    self.seal(
+                        route,
+                        rule,
+                        (claim.gvk.clone(), name, body.clone()),
+                        tenancy,
+                        creation.clone(),
+                    )
+                });
+                if let Err(older) = self.want(edge, wanted) {
+                    claim
+                        .missed
+                        .push((wanted.on(edge), Miss::Overlap(older.marks.from.owner.clone())));
                 }
             }
         }
-        missed.extend(self.edges(route.edges.unmet.keys()).map(|edge| (edge.clone(), Miss::Unmet)));
-        let (owner, status) = (route.owner.clone(), rule.status);
-        self.draft.claims.push(Claim { owner, source, gvk, status, renames, missed });
+    }
+
+    /// `None` if the edge's namespaces are unknown.
+    fn selected_namespaces(
+        &mut self,
+        route: &Route,
+        rule: &Rule,
+        edge: &ClusterName,
+    ) -> Option<Vec<Arc<str>>> {
+        let known = self.inputs.edge_namespaces(route, edge);
+        let Known::Present(all) = known else {
+            self.draft.plan.pending |= matches!(known, Known::Pending);
+            self.draft.plan.blind.insert(edge.clone());
+            return None;
+        };
+        let selector = rule.spec.to.namespaces.selector.clone().unwrap_or_default();
+        let selected = all.into_iter().filter(|(it, namespace)| {
+            !namespace.terminating
+                && self.routes.allows_namespace(&selector, &it.name)
+                && selector.matches(&it.name, &namespace.labels)
+        });
+        Some(selected.map(|(it, _)| it.name).collect())
     }
 
     /// Adds the namespace that one Mirror's copies need, wherever no Mirror copies it.
     fn imply(&mut self, route: &'a Route, rule: &Rule) {
-        if self.draft.plan.held.contains(&route.owner) {
+        let (upstream, mode) = (&self.object.cluster, rule.mode(&self.object.cluster));
+        if mode == NamespaceMode::Selected || self.draft.plan.held.contains(&route.owner) {
             return;
         }
-        let namespace = &*self.object.name.name;
-        let occupied = self.in_selected_namespace(rule, || {
-            let picks = rule.picks.iter().filter(|pick| !pick.gvk.kind.is_namespace());
-            Known::first(picks.map(|pick| self.any_copied(rule, pick, namespace)))
-        });
-        if self.certain(route, occupied).is_none() {
+        let contents = Chooser::new(self.routes, self.inputs, rule, self.object).contents();
+        if self.certain(route, contents).is_none() {
             return;
         }
-        let upstream = &self.object.cluster;
-        let name = ObjectName::global(&edge_namespace(rule.mode(upstream), upstream, namespace));
-        let bare = Rendered { name, body: json!({}), renames: Renames::new() };
-        let wanted = self.seal(route, rule, bare, self.object.kind.at("v1"), Tenancy::Implied);
+        let name = ObjectName::global(&edge_namespace(mode, upstream, &self.object.name.name));
+        let bare = (self.object.kind.at("v1"), name, json!({}));
+        let wanted = self.seal(route, rule, bare, Tenancy::Implied, self.inputs.room(route));
         for edge in self.edges(route.edges.pinned.iter()) {
-            // One namespace serves all Mirrors.
-            let _ = self.want(route, edge, &wanted);
+            // One namespace serves all Mirrors, as long as it has the labels of each.
+            let Err(older) = self.want(edge, &wanted) else { continue };
+            let labels = &older.body().unwrap_or_default()["metadata"]["labels"];
+            if let Some((key, _)) =
+                rule.spec.to.namespaces.labels.iter().find(|(key, value)| labels[key] != **value)
+            {
+                let message = format!(
+                    "{} has the namespace, and does not give it this Mirror's label {key}",
+                    older.marks.from.owner
+                );
+                self.draft.clashes.push((
+                    route.owner.clone(),
+                    wanted.on(edge),
+                    Fault::new(Reason::Overlap, message),
+                ));
+            }
         }
-    }
-
-    fn look_up(&self, rule: &Rule, pick: &Pick) -> Known<(Gvk, Arc<Source>)> {
-        let name = &self.object.name;
-        let Some(selection) = pick.selection_of(name) else { return Known::Absent };
-        self.inputs.source(selection, name).and_then(|source| {
-            let selected = self.selects(rule, pick, name, &source);
-            selected.then(|| (pick.gvk.clone(), source)).into()
-        })
-    }
-
-    fn any_copied(&self, rule: &Rule, pick: &Pick, namespace: &str) -> Known<()> {
-        let is_copied = |name: &ObjectName, source: &Source| {
-            self.selects(rule, pick, name, source) && self.permit(&pick.gvk.kind, name).is_ok()
-        };
-        let selections = pick.selections.iter().filter(|it| it.covers(namespace));
-        Known::first(selections.map(|it| self.inputs.any_source(it, namespace, &is_copied)))
-    }
-
-    fn selects(&self, rule: &Rule, pick: &Pick, name: &ObjectName, source: &Source) -> bool {
-        let kind = &pick.gvk.kind;
-        let is_mirrored = |kind: &Kind| rule.picks_of(kind).next().is_some();
-        let is_remade = |controller| kinds::is_remade(kind, controller, &is_mirrored);
-        let opens_a_member = kind.is_secret()
-            && self.object.cluster.is_hub()
-            && self.routes.credentials.contains(name);
-        pick.selects(name, source)
-            && !opens_a_member
-            && !source.controller.as_ref().is_some_and(is_remade)
-    }
-
-    /// What `find` finds, if the rule selects the object's namespace.
-    fn in_selected_namespace<T>(&self, rule: &Rule, find: impl FnOnce() -> Known<T>) -> Known<T> {
-        let Some(namespace) = self.object.home() else { return find() };
-        if !rule.allows_namespace(namespace, &self.routes.own_namespace) {
-            return Known::Absent;
-        }
-        if !rule.reads_namespace_labels() {
-            return find();
-        }
-        find().and_then(|found| match self.inputs.namespace(namespace) {
-            // An object is there, so the watch on namespaces is behind.
-            Known::Absent => Known::Pending,
-            known => known.and_then(|it| {
-                rule.namespaces.matches(namespace, &it.labels).then_some(found).into()
-            }),
-        })
-    }
-
-    /// Only the hub may send what reaches beyond a namespace of an edge.
-    fn permit(&self, kind: &Kind, name: &ObjectName) -> Result<(), Fault> {
-        let what = match (name.is_namespaced(), kinds::grants_rights(kind)) {
-            _ if self.object.cluster.is_hub() => return Ok(()),
-            (true, false) => return Ok(()),
-            (_, true) => "kinds that grant rights",
-            (false, _) => "cluster-scoped kinds",
-        };
-        Err(Fault::new(Reason::Forbidden, format!("only the hub may send {what}")))
     }
 
     /// What is there. If that is unknown, the Mirror's copies are held.
@@ -223,7 +274,7 @@ impl<'a> Planner<'a> {
         match known {
             Known::Present(found) => return Some(found),
             Known::Absent => return None,
-            Known::Pending => self.draft.pending = true,
+            Known::Pending => self.draft.plan.pending = true,
             Known::Unavailable => {}
         }
         self.hold(route);
@@ -247,38 +298,41 @@ impl<'a> Planner<'a> {
         &self,
         route: &Route,
         rule: &Rule,
-        copy: Rendered,
-        gvk: Gvk,
+        (gvk, name, mut body): (Gvk, ObjectName, serde_json::Value),
         tenancy: Tenancy,
+        creation: Creation,
     ) -> Arc<Wanted> {
-        let Rendered { name, mut body, .. } = copy;
+        let (spec, lineage) = (&rule.spec, &self.draft.plan.lineage);
         if gvk.kind.is_namespace() {
             let labels = &mut body["metadata"]["labels"];
             if labels.get(POD_SECURITY).is_none() {
                 labels[POD_SECURITY] = "baseline".into();
             }
-            for (key, value) in &rule.namespace_labels {
+            for (key, value) in &spec.to.namespaces.labels {
                 labels[key] = value.as_str().into();
             }
         }
         let from = Provenance {
             owner: route.owner.clone(),
             source: self.object.clone(),
-            source_id: self.draft.plan.source_id.clone(),
+            source_id: lineage.id.clone(),
         };
-        Arc::new(Wanted::seal(body, gvk, name, from, tenancy, &self.routes.installation))
+        let handling = Handling {
+            tenancy,
+            creation,
+            existing: spec.existing,
+            drift: spec.drift,
+            immutable: spec.immutable,
+            former: lineage.former.clone(),
+        };
+        Arc::new(Wanted::seal(body, gvk, name, from, handling, &self.routes.installation))
     }
 
-    /// Fails with the older Mirror that has the place.
-    fn want(
-        &mut self,
-        route: &'a Route,
-        edge: &ClusterName,
-        wanted: &Arc<Wanted>,
-    ) -> Result<(), &'a Owner> {
+    /// Fails with what an older Mirror wants in the place.
+    fn want(&mut self, edge: &ClusterName, wanted: &Arc<Wanted>) -> Result<(), Arc<Wanted>> {
         match self.taken.entry(wanted.on(edge)) {
-            Entry::Occupied(older) => return Err(older.get()),
-            Entry::Vacant(place) => place.insert(&route.owner),
+            Entry::Occupied(older) => return Err(older.get().clone()),
+            Entry::Vacant(place) => place.insert(wanted.clone()),
         };
         self.draft.plan.wanted.push((edge.clone(), wanted.clone()));
         Ok(())

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::{
     Replicator,
     routes::Routes,
-    wiring::{Clusters, Wiring},
+    wiring::{self, Clusters, Wiring},
     work::{Ticket, Work},
 };
 use crate::{
@@ -18,17 +18,19 @@ use crate::{
 impl Replicator {
     /// Never runs twice at once.
     pub(super) fn rewire(&self) {
+        let ticket = self.backlog.ticket();
+        self.outdated.lock().take();
         let Some((routes, clusters)) = self.survey() else { return };
         let old = self.wiring();
         for cluster in old.iter().flat_map(|old| old.clusters.values()) {
             if cluster.scope.is_cancelled() {
                 self.delivery.forget(&cluster.name);
                 self.statuses.forget(&cluster.name);
+                self.holds.forget(&cluster.name);
                 self.collector.forget(&cluster.name);
             }
         }
-        let new = Arc::new(Wiring::open(routes, clusters, &self.sources, &self.delivery));
-        let ticket = self.backlog.ticket();
+        let new = Arc::new(Wiring::open(routes, clusters, &self.watchers, &self.delivery));
         // This waits for the plans that use the old one, so the ledger and delivery know their sources.
         *self.wiring.write() = Some(new.clone());
 
@@ -38,7 +40,7 @@ impl Replicator {
             let mut sources = self.delivery.sources(OwnerKind::Mirror, is_outdated);
             sources.extend(self.ledger.lock().sources(is_outdated));
             for (upstream, feeds) in &new.feeds {
-                sources.extend(feeds.objects(None, |it| outdated.covers(upstream, &it.kind)));
+                sources.extend(feeds.objects(None, |kind| outdated.covers(upstream, kind)));
             }
             self.resync(sources, &ticket);
         }
@@ -60,12 +62,10 @@ impl Replicator {
             hub.mirrors.all(),
             &hub.members.all(),
         );
-        if routes.id(&ClusterName::hub()) != Some(&hub.installation.hub) {
+        if routes.lineage(&ClusterName::hub()).map(|it| &it.id) != Some(&hub.installation.hub) {
             return None;
         }
-        let pinned = routes.members.iter().filter(|(_, id)| id.is_some());
-        let clusters = pinned.map(|(name, _)| Some((name.clone(), hub.registry.get(name)?)));
-        let clusters = clusters.collect::<Option<_>>()?;
+        let clusters = wiring::entries(&routes, &hub.registry)?;
         Some((routes, clusters))
     }
 
@@ -78,7 +78,11 @@ impl Replicator {
         let objects = sources.into_iter().filter(|source| !source.kind.is_namespace());
         for request in namespaces.into_iter().chain(objects.map(Request::of)) {
             let cause = Cause::now(Trigger::Resync, request.object());
-            self.queue.add(request, Work { cause, backlog: Some(ticket.clone()) }, Urgency::Resync);
+            self.queue.add(
+                request,
+                Work { cause, backlog: Some(ticket.clone()), witnessed: false },
+                Urgency::Resync,
+            );
         }
     }
 }

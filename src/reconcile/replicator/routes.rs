@@ -8,29 +8,44 @@ use std::{
 
 use kube::ResourceExt;
 
-use super::rule::Rule;
+use super::rule::{self, Rule};
 use crate::{
     api::{
         self,
         condition::Fault,
-        id::{ClusterId, ClusterName, Kind, ObjectName},
-        member::{MemberCluster, Role},
+        id::{ClusterName, Kind, ObjectName},
+        member::{MemberCluster, OnRemoval, Role},
         mirror::{Footprint, Mirror},
+        policy::DeletionPolicy,
         selector::Selector,
     },
-    plan::{Owner, marks::Installation},
+    plan::{
+        Lineage, Owner, Terms,
+        marks::{Installation, Provenance},
+    },
 };
+
+/// They match only by name, as does Weir's own namespace.
+const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
 pub struct Routes {
     pub installation: Installation,
     pub own_namespace: Arc<str>,
     /// The older first.
     pub all: Vec<Route>,
-    pub owners: Arc<BTreeSet<Owner>>,
-    /// Each member, with its identity if that is pinned.
-    pub members: BTreeMap<ClusterName, Option<ClusterId>>,
+    pub owners: Arc<BTreeMap<Owner, Terms>>,
+    pub members: BTreeMap<ClusterName, Member>,
     /// The Secrets on the hub that open a member.
     pub credentials: BTreeSet<ObjectName>,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct Member {
+    /// `None` until its identity is pinned.
+    pub lineage: Option<Lineage>,
+    pub is_edge: bool,
+    pub is_suspended: bool,
+    pub leaving: Option<OnRemoval>,
 }
 
 pub struct Route {
@@ -72,6 +87,7 @@ pub struct Matched {
 pub struct Reach {
     pub kinds: BTreeSet<Kind>,
     pub clusters: BTreeSet<ClusterName>,
+    pub upstreams: BTreeSet<ClusterName>,
 }
 
 impl Routes {
@@ -84,46 +100,84 @@ impl Routes {
         let credentials = members.iter().filter_map(|member| member.secret()).collect();
         let members: Vec<_> = members
             .iter()
-            .filter(|member| !api::is_deleting(&***member))
             .filter_map(|member| Some((ClusterName::new(&member.name_any())?, &**member)))
             .collect();
         mirrors.sort_by_cached_key(|mirror| api::seniority(&**mirror));
         let all: Vec<_> =
             mirrors.into_iter().map(|mirror| Route::resolve(mirror, &members)).collect();
+        let terms = |route: &Route| {
+            (route.owner.clone(), rule::terms(&route.mirror.spec.deletion).unwrap_or_default())
+        };
         Self {
             installation: installation.clone(),
             own_namespace: own_namespace.into(),
-            owners: Arc::new(all.iter().map(|route| route.owner.clone()).collect()),
+            owners: Arc::new(all.iter().map(terms).collect()),
             all,
-            members: members
-                .into_iter()
-                .map(|(name, it)| (name, it.pinned_id().cloned()))
-                .collect(),
+            members: members.into_iter().map(|(name, member)| (name, Member::of(member))).collect(),
             credentials,
         }
     }
 
-    pub fn id(&self, cluster: &ClusterName) -> Option<&ClusterId> {
-        self.members.get(cluster)?.as_ref()
+    /// `None` for a cluster whose copies, on it and from it, Weir leaves as they are.
+    pub fn lineage(&self, cluster: &ClusterName) -> Option<&Lineage> {
+        self.members.get(cluster).filter(|it| it.leaving != Some(OnRemoval::Keep))?.lineage.as_ref()
+    }
+
+    /// Whether a copy is, or may turn out to be, from a member. Others are kept.
+    pub fn answers_for(&self, from: &Provenance) -> bool {
+        let member =
+            self.members.get(&from.source.cluster).filter(|it| it.leaving != Some(OnRemoval::Keep));
+        member.is_some_and(|member| {
+            member.lineage.as_ref().is_none_or(|it| it.includes(&from.source_id))
+        })
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = &ClusterName> {
+        self.members.iter().filter(|(_, member)| member.is_edge).map(|(name, _)| name)
     }
 
     pub fn of(&self, owner: &Owner) -> Option<&Route> {
         self.all.iter().find(|route| route.owner == *owner)
     }
+
+    /// Whether `selector` may select `namespace`, as far as its name tells.
+    pub fn allows_namespace(&self, selector: &Selector, namespace: &str) -> bool {
+        let is_system = *namespace == *self.own_namespace || SYSTEM_NAMESPACES.contains(&namespace);
+        selector.allows_name(namespace) && (!is_system || selector.names.is_some())
+    }
+}
+
+impl Member {
+    fn of(member: &MemberCluster) -> Self {
+        let (former, is_suspended) = (member.spec.replaces.clone(), member.spec.suspend);
+        let on_removal = if is_suspended { OnRemoval::Keep } else { member.spec.on_removal };
+        Self {
+            lineage: member.pinned_id().map(|id| Lineage { id: id.clone(), former }),
+            is_edge: member.has_role(Role::Downstream),
+            is_suspended,
+            leaving: api::is_deleting(member).then_some(on_removal),
+        }
+    }
 }
 
 impl Route {
     fn resolve(mirror: Arc<Mirror>, members: &[(ClusterName, &MemberCluster)]) -> Self {
-        let rule = (!api::is_deleting(&*mirror)).then(|| Rule::of(&mirror.spec));
+        let rule = match rule::terms(&mirror.spec.deletion) {
+            Ok(_) => (!api::is_deleting(&*mirror)).then(|| Rule::of(&mirror.spec)),
+            Err(fault) => Some(Err(fault)),
+        };
         let recorded =
             mirror.status.as_ref().map(|it| Reach::from(&it.footprint)).unwrap_or_default();
         let (mut upstreams, mut edges, mut needed) = <(Matched, Matched, Reach)>::default();
         if let Some(Ok(rule)) = &rule {
-            upstreams = Matched::among(members, Role::Upstream, &rule.upstreams);
-            edges = Matched::among(members, Role::Downstream, &rule.edges);
+            upstreams = Matched::among(members, Role::Upstream, &rule.spec.from.clusters);
+            edges = Matched::among(members, Role::Downstream, &rule.spec.to.clusters);
             let kinds = rule.picks.iter().map(|pick| pick.gvk.kind.clone());
             needed.kinds = kinds.chain([Kind::namespace()]).collect();
             needed.clusters.clone_from(&edges.pinned);
+            if rule.spec.deletion.policy == DeletionPolicy::Foreground {
+                needed.upstreams.clone_from(&upstreams.pinned);
+            }
         }
         let standing = match &rule {
             _ if mirror.spec.suspend => Standing::Suspended,
@@ -141,6 +195,15 @@ impl Route {
     /// Whether its copies stay as they are, whatever their sources do.
     pub fn is_held(&self) -> bool {
         !matches!(self.standing, Standing::Active | Standing::Deleting)
+    }
+
+    /// Whether its sources of `kind` wait for their copies to go. A Namespace never does: it would
+    /// wait for an edge's namespace, which may have to stay.
+    pub fn holds(&self, kind: &Kind) -> bool {
+        let is_abandoning = self.is_held() && api::is_deleting(&*self.mirror);
+        self.mirror.spec.deletion.policy == DeletionPolicy::Foreground
+            && !kind.is_namespace()
+            && !is_abandoning
     }
 
     /// Whether it was resolved from a Mirror that differs from `mirror` at most in its report.
@@ -168,7 +231,10 @@ impl Matched {
     fn among(members: &[(ClusterName, &MemberCluster)], role: Role, selector: &Selector) -> Self {
         let mut matched = Self::default();
         for (name, member) in members {
-            if !member.has_role(role) || !selector.matches(name.as_str(), member.labels()) {
+            if api::is_deleting(*member)
+                || !member.has_role(role)
+                || !selector.matches(name.as_str(), member.labels())
+            {
                 continue;
             }
             match (member.pinned_id(), member.ready()) {
@@ -192,22 +258,29 @@ impl Matched {
 impl Reach {
     #[must_use]
     pub fn and(&self, other: &Self) -> Self {
-        Self { kinds: &self.kinds | &other.kinds, clusters: &self.clusters | &other.clusters }
+        Self {
+            kinds: &self.kinds | &other.kinds,
+            clusters: &self.clusters | &other.clusters,
+            upstreams: &self.upstreams | &other.upstreams,
+        }
     }
 
     pub fn footprint(&self) -> Footprint {
         Footprint {
             kinds: self.kinds.iter().map(Kind::to_string).collect(),
             clusters: self.clusters.iter().map(ClusterName::to_string).collect(),
+            upstreams: self.upstreams.iter().map(ClusterName::to_string).collect(),
         }
     }
 }
 
 impl From<&Footprint> for Reach {
     fn from(footprint: &Footprint) -> Self {
+        let names = |all: &[String]| all.iter().filter_map(|name| ClusterName::new(name)).collect();
         Self {
             kinds: footprint.kinds.iter().map(|kind| Kind::parse(kind)).collect(),
-            clusters: footprint.clusters.iter().filter_map(|name| ClusterName::new(name)).collect(),
+            clusters: names(&footprint.clusters),
+            upstreams: names(&footprint.upstreams),
         }
     }
 }

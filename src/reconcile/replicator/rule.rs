@@ -4,28 +4,21 @@ use crate::{
     api::{
         condition::{Fault, Reason},
         id::{ClusterName, Gvk, Kind, ObjectName},
-        mirror::{MirrorSpec, NamespaceMode, Resource, StatusMode},
-        selector::{LabelSelector, Labels, Selector, SelectorError, validate_labels},
+        mirror::{MirrorSpec, NamespaceMode, Resource},
+        policy::{Deletion, DeletionPolicy},
+        selector::{LabelSelector, Selector, SelectorError, validate_labels},
     },
-    plan::source::Source,
+    plan::{Terms, source::Source},
     runtime::watch::Selection,
 };
-
-/// They match only by name, as does Weir's own namespace.
-const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
 /// Up to this many named namespaces are watched one by one, which needs rights only in them.
 const WATCHED_APART: usize = 8;
 
 #[derive(Debug)]
 pub struct Rule {
-    pub upstreams: Selector,
-    pub namespaces: Selector,
+    pub spec: MirrorSpec,
     pub picks: Vec<Pick>,
-    pub edges: Selector,
-    pub namespace_labels: Labels,
-    pub status: StatusMode,
-    mode: Option<NamespaceMode>,
 }
 
 /// One entry of `resources`.
@@ -45,35 +38,36 @@ impl Rule {
         from.namespaces.validate().map_err(at("from.namespaces"))?;
         to.clusters.validate().map_err(at("to.clusters"))?;
         validate_labels(&to.namespaces.labels).map_err(at("to.namespaces.labels"))?;
+        if spec.resources.is_empty() {
+            return Err(invalid("resources", "it needs at least one kind"));
+        }
         let pick = |(index, resource)| Pick::of(index, resource, &from.namespaces);
-        Ok(Self {
-            upstreams: from.clusters.clone(),
-            namespaces: from.namespaces.clone(),
-            picks: spec.resources.iter().enumerate().map(pick).collect::<Result<_, _>>()?,
-            edges: to.clusters.clone(),
-            namespace_labels: to.namespaces.labels.clone(),
-            status: spec.status,
-            mode: to.namespaces.mode,
-        })
+        let picks: Vec<_> =
+            spec.resources.iter().enumerate().map(pick).collect::<Result<_, _>>()?;
+        if let Some(selector) = &to.namespaces.selector {
+            selector.validate().map_err(at("to.namespaces.selector"))?;
+        }
+        let is_selected = to.namespaces.mode == Some(NamespaceMode::Selected);
+        if to.namespaces.selector.is_some() && !is_selected {
+            return Err(invalid("to.namespaces.selector", "a selector needs the mode Selected"));
+        }
+        if is_selected && picks.iter().any(|pick| pick.gvk.kind.is_namespace()) {
+            return Err(invalid("resources", "the mode Selected creates no Namespace"));
+        }
+        Ok(Self { spec: spec.clone(), picks })
     }
 
     pub fn mode(&self, upstream: &ClusterName) -> NamespaceMode {
         let default = if upstream.is_hub() { NamespaceMode::Same } else { NamespaceMode::Isolated };
-        self.mode.unwrap_or(default)
+        self.spec.to.namespaces.mode.unwrap_or(default)
     }
 
     pub fn picks_of<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Pick> {
         self.picks.iter().filter(move |pick| pick.gvk.kind == *kind)
     }
 
-    /// Whether `namespace` may be selected, as far as its name tells. `own` is Weir's.
-    pub fn allows_namespace(&self, namespace: &str, own: &str) -> bool {
-        let is_system = namespace == own || SYSTEM_NAMESPACES.contains(&namespace);
-        self.namespaces.allows_name(namespace) && (!is_system || self.namespaces.names.is_some())
-    }
-
     pub fn reads_namespace_labels(&self) -> bool {
-        !self.namespaces.labels.is_empty()
+        !self.spec.from.namespaces.labels.is_empty()
     }
 }
 
@@ -92,6 +86,9 @@ impl Pick {
         selector.validate().map_err(|error| invalid(&field(".selector"), error))?;
         if let Some(name) = names.iter().flatten().find(|name| !is_object_name(name)) {
             return Err(invalid(&field(".names"), format!("no object can be named {name:?}")));
+        }
+        if names.as_ref().is_some_and(Vec::is_empty) {
+            return Err(invalid(&field(".names"), SelectorError::NoNames));
         }
         if gvk.kind.is_secret() && selector.is_empty() && names.is_none() {
             return Err(invalid(&field(""), "Secrets need names, or a selector that is not empty"));
@@ -122,6 +119,14 @@ impl Pick {
     pub fn selects(&self, name: &ObjectName, source: &Source) -> bool {
         self.selection_of(name).is_some() && self.selector.matches(|key| source.label(key))
     }
+}
+
+/// How a Mirror's copies go. They hold even while it is being deleted.
+pub fn terms(deletion: &Deletion) -> Result<Terms, Fault> {
+    let delay = deletion.delay.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative());
+    let delay =
+        delay.ok_or_else(|| invalid("deletion.delay", "give a duration, such as 90s or 1h30m"))?;
+    Ok(Terms { keep: deletion.policy == DeletionPolicy::Keep, delay: delay.into() })
 }
 
 /// What every kind asks of a name.

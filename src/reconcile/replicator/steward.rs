@@ -7,8 +7,11 @@ use std::{
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 
+use kube::ResourceExt;
+
 use super::{
     Replicator,
+    ledger::Tally,
     routes::{Reach, Route, Standing},
     summary::{self, Progress},
     wiring::{Ways, Wiring},
@@ -19,9 +22,11 @@ use crate::{
         condition::{Reason, find_ready},
         id::ObjectRef,
         mirror::{Mirror, MirrorStatus},
+        policy::APPROVAL,
     },
     cluster::{ApiError, Client},
-    plan::{Owner, marks::Provenance},
+    delivery::Limits,
+    plan::Owner,
     reconcile::records::setback,
     runtime::queue::Next,
 };
@@ -41,6 +46,7 @@ impl Replicator {
         let mirrors = &self.hub.mirrors;
         let Some(mirror) = mirrors.get(&owner.name) else {
             self.busy_since.lock().remove(&owner);
+            self.delivery.forget_owner(&owner);
             return Next::Done;
         };
         // A new wiring brings every Mirror back to the queue.
@@ -50,7 +56,7 @@ impl Replicator {
         let route = wiring.routes.of(&owner).filter(|route| route.is_for(&mirror));
         let Some((route, ways)) = route.zip(wiring.ways.get(&owner)) else { return Next::Done };
         let next = if route.is_held() {
-            self.tend_held(&client, &mirror, route).await
+            self.tend_held(&client, &mirror, route, ways).await
         } else {
             self.tend_acting(&client, &mirror, &wiring, route, ways).await
         };
@@ -62,10 +68,14 @@ impl Replicator {
         client: &Client,
         mirror: &Mirror,
         route: &Route,
+        ways: &Ways,
     ) -> Result<Next, ApiError> {
         let mirrors = &self.hub.mirrors;
         if api::is_deleting(mirror) {
-            // It is suspended, and so leaves its copies behind.
+            // It is suspended, and so leaves its copies behind, but no finalizer.
+            if self.backlog.is_open() || self.is_releasing(route, ways) {
+                return Ok(Next::After(WHILE_RETIRING));
+            }
             self.release(client, mirror).await?;
         } else if route.standing == Standing::Recording && !api::is_held(mirror) {
             mirrors.hold(client, mirror, true).await?;
@@ -84,19 +94,31 @@ impl Replicator {
         ways: &Ways,
     ) -> Result<Next, ApiError> {
         if ways.pending {
+            if route.standing == Standing::Deleting
+                && !says(mirror, Reason::Deleting)
+                && !says(mirror, Reason::DeletionsHeld)
+            {
+                self.report(client, mirror, &summary::held(mirror, route, Timestamp::now()))
+                    .await?;
+            }
             return Ok(Next::Done);
         }
         if self.backlog.is_open() {
             return Ok(Next::After(AFTER_BACKLOG));
         }
-        let reach = self.remaining(wiring, route, ways);
-        if route.standing == Standing::Deleting && reach.clusters.is_empty() {
+        let held_deletions = self.delivery.settle(&route.owner, &limits(mirror, ways));
+        let tally = self.ledger.lock().sum(&route.owner);
+        let reach = self.remaining(wiring, route, ways, &tally);
+        if route.standing == Standing::Deleting
+            && reach.clusters.is_empty()
+            && reach.upstreams.is_empty()
+        {
             self.release(client, mirror).await?;
             return Ok(Next::Done);
         }
-        let next = if reach == route.needed { Next::Done } else { Next::After(WHILE_RETIRING) };
-        let tally = self.ledger.lock().sum(&route.owner);
-        let progress = Progress { tally, wide: &ways.problems, reach };
+        let is_retiring = reach != route.needed && held_deletions.count == 0;
+        let next = if is_retiring { Next::After(WHILE_RETIRING) } else { Next::Done };
+        let progress = Progress { tally, wide: &ways.problems, reach, held_deletions };
         let status = summary::acting(mirror, route, progress, Timestamp::now());
         if self.is_passing(&route.owner, mirror, &status) {
             return Ok(Next::After(DEBOUNCE));
@@ -105,25 +127,40 @@ impl Replicator {
         Ok(next)
     }
 
-    /// Where the Mirror needs copies, or may have some left.
-    fn remaining(&self, wiring: &Wiring, route: &Route, ways: &Ways) -> Reach {
-        let members = &wiring.routes.members;
-        // The copies from a cluster that has left, or was replaced, are kept.
-        let counts = |from: &Provenance| {
-            let id = members.get(&from.source.cluster);
-            id.is_some_and(|id| id.as_ref().is_none_or(|id| *id == from.source_id))
-        };
+    /// Where the Mirror needs copies or finalizers, or may have some left.
+    fn remaining(&self, wiring: &Wiring, route: &Route, ways: &Ways, tally: &Tally) -> Reach {
         let mut reach = route.needed.clone();
         for outlet in &ways.outlets {
             let (kind, edge) = (&outlet.kind, &outlet.cluster.name);
             let is_needed =
                 route.needed.kinds.contains(kind) && route.needed.clusters.contains(edge);
-            if !is_needed && !self.delivery.is_clear(&route.owner, outlet, counts) {
+            if !is_needed
+                && !self
+                    .delivery
+                    .is_clear(&route.owner, outlet, |from| wiring.routes.answers_for(from))
+            {
                 reach.kinds.insert(kind.clone());
                 reach.clusters.insert(edge.clone());
             }
         }
+        if tally.lingering > 0 || self.is_releasing(route, ways) {
+            reach.kinds.extend(route.recorded.kinds.iter().cloned());
+            reach.upstreams.extend(
+                route
+                    .recorded
+                    .upstreams
+                    .iter()
+                    .filter(|it| wiring.clusters.contains_key(it))
+                    .cloned(),
+            );
+        }
         reach
+    }
+
+    /// Whether some source may have a finalizer that is no longer wanted.
+    fn is_releasing(&self, route: &Route, ways: &Ways) -> bool {
+        !ways.blind_to_holds.is_empty()
+            || route.recorded.upstreams.iter().any(|it| self.holds.is_releasing(it))
     }
 
     /// Whether `status` only says that work has just begun, under a spec that is already reported.
@@ -157,5 +194,25 @@ impl Replicator {
             return Ok(());
         }
         self.hub.mirrors.hold(client, mirror, false).await
+    }
+}
+
+fn says(mirror: &Mirror, reason: Reason) -> bool {
+    let ready = mirror.status.as_ref().and_then(|status| find_ready(&status.conditions));
+    ready.is_some_and(|ready| Reason::parse(&ready.reason) == Some(reason))
+}
+
+pub(super) fn limits<'a>(mirror: &'a Mirror, ways: &Ways) -> Limits<'a> {
+    let has_tripped = mirror
+        .status
+        .as_ref()
+        .is_some_and(|it| it.held_deletions.count > mirror.spec.deletion.limit);
+    let is_partial =
+        ways.problems.iter().any(|it| Reason::parse(&it.reason) != Some(Reason::OverLimit));
+    Limits {
+        count: mirror.spec.deletion.limit,
+        percent: mirror.spec.deletion.limit_percent,
+        approved: mirror.annotations().get(APPROVAL).map(String::as_str),
+        latched: has_tripped && is_partial,
     }
 }

@@ -11,6 +11,7 @@ use super::{
 use crate::api::{
     condition::{self, Reason},
     mirror::{Mirror, MirrorStatus, Problem},
+    policy::HeldDeletions,
 };
 
 /// How far a Mirror has come, once all its sources have been planned.
@@ -20,6 +21,7 @@ pub struct Progress<'a> {
     pub wide: &'a BTreeSet<Problem>,
     /// Where it may still have copies.
     pub reach: Reach,
+    pub held_deletions: HeldDeletions,
 }
 
 /// The status of a Mirror whose copies stay as they are. Its counts are those last known.
@@ -29,6 +31,7 @@ pub fn held(mirror: &Mirror, route: &Route, now: Timestamp) -> MirrorStatus {
         Standing::Suspended => {
             (Reason::Suspended, "spec.suspend is true: the copies stay as they are")
         }
+        Standing::Deleting => (Reason::Deleting, "reading the clusters"),
         Standing::Invalid(fault) => (fault.reason, &*fault.message),
         _ => {
             status.footprint = route.recorded.and(&route.needed).footprint();
@@ -47,9 +50,9 @@ pub fn held(mirror: &Mirror, route: &Route, now: Timestamp) -> MirrorStatus {
 }
 
 pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp) -> MirrorStatus {
-    let Progress { tally, wide, reach } = progress;
-    let Tally { sources, copies, synced, failed, pending, leaving, problems } = tally;
-    let problems: Vec<_> = wide.iter().cloned().chain(problems).take(PROBLEM_LIMIT).collect();
+    let Progress { tally, wide, reach, held_deletions } = progress;
+    let Tally { sources, copies, synced, failed, pending, leaving, problems, .. } = tally;
+    let problems = most_telling(wide, problems);
     let no_clusters = |field, role| {
         (
             Reason::NoClusters,
@@ -57,6 +60,15 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
         )
     };
     let (reason, message) = match problems.first() {
+        _ if held_deletions.count > 0 => {
+            let (count, name) = (held_deletions.count, &route.owner.name);
+            (
+                Reason::DeletionsHeld,
+                format!(
+                    "{count} deletions are held: undo their cause, or run `weir approve mirror/{name}`"
+                ),
+            )
+        }
         first if route.standing == Standing::Deleting => {
             let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or_default();
             (Reason::Deleting, format!("{leaving} copies are left to delete{waits}"))
@@ -72,7 +84,7 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
         None => {
             let done = synced == copies && pending == 0 && reach == route.needed;
             let reason = if done { Reason::Synced } else { Reason::Progressing };
-            (reason, format!("{synced} of {copies} copies are in sync"))
+            (reason, format!("{synced} of {copies} copies are in sync{}", strangers(route)))
         }
     };
     let old = mirror.status.as_ref().map_or(&[][..], |status| &status.conditions);
@@ -83,7 +95,40 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
         synced,
         failed,
         problems,
+        held_deletions,
         footprint: reach.footprint(),
         conditions,
     }
+}
+
+/// An outage has the member's own condition to show it, so other problems go first. Those of
+/// whole clusters leave room for those of sources.
+fn most_telling(wide: &BTreeSet<Problem>, of_sources: BTreeSet<Problem>) -> Vec<Problem> {
+    let is_outage =
+        |problem: &Problem| Reason::parse(&problem.reason) == Some(Reason::ClusterNotReady);
+    let mut problems: Vec<_> = wide.iter().cloned().collect();
+    problems.sort_by_key(is_outage);
+    problems.truncate(PROBLEM_LIMIT - of_sources.len().min(PROBLEM_LIMIT / 2));
+    problems.extend(of_sources.into_iter().take(PROBLEM_LIMIT - problems.len()));
+    problems.sort_by_key(is_outage);
+    problems
+}
+
+/// Names the first cluster that the spec names in vain. It is no problem: it may be yet to join.
+fn strangers(route: &Route) -> String {
+    let spec = &route.mirror.spec;
+    let sides = [
+        (&spec.from.clusters, &route.upstreams, "upstream"),
+        (&spec.to.clusters, &route.edges, "edge"),
+    ];
+    let stranger = sides.into_iter().find_map(|(selector, matched, role)| {
+        let is_matched = |name: &&String| {
+            matched.pinned.iter().chain(matched.unmet.keys()).any(|it| it.as_str() == *name)
+        };
+        Some(format!(
+            "; {} is no selected {role}",
+            selector.names.iter().flatten().find(|it| !is_matched(it))?
+        ))
+    });
+    stranger.unwrap_or_default()
 }

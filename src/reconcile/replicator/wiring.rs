@@ -3,29 +3,32 @@
 //! It keeps a stamp of everything beside a source that the source's plan depends on. The stamps
 //! that differ between two wirings say which sources must be planned again.
 
+mod opener;
+
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{DefaultHasher, Hasher},
     sync::Arc,
 };
 
-use super::{
-    feeds::{Feeds, Unread},
-    planner::Inputs,
-    routes::{Route, Routes},
-    rule::Rule,
-};
+use self::opener::Opener;
+use super::{feeds::Feeds, routes::Routes};
 use crate::{
     api::{
-        condition::{Fault, Reason},
-        id::{ClusterName, Kind},
-        mirror::Problem,
+        id::{ClusterName, Kind, ObjectRef},
+        mirror::{NamespaceMode, Problem},
     },
-    cluster::Cluster,
+    cluster::{Cluster, Registry, client::Detail},
     delivery::{Delivery, Outlet},
-    plan::{Owner, source::Source},
-    runtime::watch::{Selection, Unready, Watches},
+    plan::{Owner, marks::Installation, source::Source},
+    runtime::watch::Watches,
 };
+
+/// The replicator's own watches on upstreams.
+pub struct Watchers {
+    pub sources: Watches<Source>,
+    pub holds: Watches<()>,
+}
 
 pub struct Wiring {
     pub routes: Routes,
@@ -33,8 +36,10 @@ pub struct Wiring {
     pub clusters: Clusters,
     pub feeds: HashMap<ClusterName, Feeds>,
     pub ways: HashMap<Owner, Ways>,
-    stamps: HashMap<(Owner, Scope), DefaultHasher>,
+    stamps: Stamps,
 }
+
+type Stamps = HashMap<(Owner, Scope), DefaultHasher>;
 
 pub type Clusters = HashMap<ClusterName, Arc<Cluster>>;
 
@@ -47,6 +52,8 @@ pub struct Ways {
     pub outlets: Vec<Arc<Outlet>>,
     /// Some watch had not answered yet.
     pub pending: bool,
+    /// The upstreams in which some watch for our finalizer had not answered.
+    pub blind_to_holds: BTreeSet<ClusterName>,
     /// Those of whole clusters and kinds.
     pub problems: BTreeSet<Problem>,
 }
@@ -58,24 +65,71 @@ pub struct Outdated {
     upstreams: HashSet<ClusterName>,
 }
 
+impl Watchers {
+    pub fn new(installation: &Installation) -> Self {
+        let installation = installation.clone();
+        Self {
+            sources: Watches::new(Detail::Whole, move |raw| {
+                Source::decode(raw.json, &raw.served.gvk.kind, raw.name, &installation)
+            }),
+            holds: Watches::new(Detail::Metadata, |_| Ok(Some(()))),
+        }
+    }
+}
+
+/// `None` while the registry has not caught up with some pinned member.
+pub fn entries(routes: &Routes, registry: &Registry) -> Option<Clusters> {
+    let pinned = routes.members.iter().filter(|(_, member)| member.lineage.is_some());
+    let mut clusters = Clusters::new();
+    for (name, member) in pinned {
+        match registry.get(name).filter(|cluster| cluster.is_suspended() == member.is_suspended) {
+            Some(cluster) => _ = clusters.insert(name.clone(), cluster),
+            // It has been let go, and waits only for others' finalizers.
+            None if member.leaving.is_some() => {}
+            None => return None,
+        }
+    }
+    Some(clusters)
+}
+
 impl Wiring {
     pub fn open(
         routes: Routes,
         clusters: Clusters,
-        sources: &Watches<Source>,
+        watchers: &Watchers,
         delivery: &Delivery,
     ) -> Self {
-        let (feeds, stamps) = <_>::default();
-        let mut opener =
-            Opener { routes: &routes, clusters: &clusters, sources, delivery, feeds, stamps };
+        let mut opener = Opener::new(&routes, &clusters, watchers, delivery);
         let ways =
             routes.all.iter().map(|route| (route.owner.clone(), opener.open(route))).collect();
         let Opener { feeds, stamps, .. } = opener;
-        Self { routes, clusters, feeds, ways, stamps }
+        let mut wiring = Self { routes, clusters, feeds, ways, stamps };
+        opener::count(&mut wiring);
+        wiring
     }
 
-    pub fn inputs(&self, upstream: &ClusterName) -> &dyn Inputs {
-        self.feeds.get(upstream).map_or(&Unread, |feeds| feeds)
+    /// Whether some Mirror is near or past its `objectLimit` in `upstream`.
+    pub fn is_crowded(&self, upstream: &ClusterName) -> bool {
+        let mut rules = self.routes.all.iter().filter_map(|route| route.rule.as_ref());
+        let is_crowded = |feeds: &Feeds| {
+            !feeds.censuses.is_empty() || rules.any(|rule| feeds.crowding(rule).is_some())
+        };
+        self.feeds.get(upstream).is_some_and(is_crowded)
+    }
+
+    /// The sources whose plans depend on the namespaces of `edge`.
+    pub fn guests_of(&self, edge: &ClusterName) -> Vec<ObjectRef> {
+        let hub = ClusterName::hub();
+        let routes = self.routes.all.iter().filter(|route| route.edges.pinned.contains(edge));
+        let rules = routes
+            .filter_map(|route| route.rule.as_ref())
+            .filter(|it| it.mode(&hub) == NamespaceMode::Selected);
+        let kinds: HashSet<_> =
+            rules.flat_map(|rule| &rule.picks).map(|pick| &pick.gvk.kind).collect();
+        self.feeds
+            .get(&hub)
+            .map(|feeds| feeds.objects(None, |kind| kinds.contains(kind)))
+            .unwrap_or_default()
     }
 
     pub fn since(&self, old: Option<&Self>) -> Outdated {
@@ -90,7 +144,7 @@ impl Wiring {
                 }
             }
             let changed = |name: &&ClusterName| {
-                other.and_then(|it| it.routes.id(name)) != this.routes.id(name)
+                other.and_then(|it| it.routes.members.get(*name)) != this.routes.members.get(*name)
             };
             outdated.upstreams.extend(this.routes.members.keys().filter(changed).cloned());
         }
@@ -108,119 +162,5 @@ impl Outdated {
             || [None, Some(upstream.clone())]
                 .into_iter()
                 .any(|it| self.scopes.contains(&(it, kind.clone())))
-    }
-}
-
-/// Each watch's readiness is read before its epoch. So if a watch is noted as ready, the stamp
-/// is at least as new, and the sources behind it are planned again.
-struct Opener<'a> {
-    routes: &'a Routes,
-    clusters: &'a Clusters,
-    sources: &'a Watches<Source>,
-    delivery: &'a Delivery,
-    feeds: HashMap<ClusterName, Feeds>,
-    stamps: HashMap<(Owner, Scope), DefaultHasher>,
-}
-
-impl Opener<'_> {
-    fn open(&mut self, route: &Route) -> Ways {
-        let mut ways = Ways::default();
-        for matched in [&route.upstreams, &route.edges] {
-            ways.pending |= matched.joining;
-            for (cluster, cause) in &matched.unmet {
-                ways.note(
-                    cluster,
-                    Some(Unready::Failed(Fault::new(Reason::ClusterNotReady, cause))),
-                );
-            }
-        }
-        let reach = route.recorded.and(&route.needed);
-        let clusters = self.clusters;
-        for kind in &reach.kinds {
-            let meta = &route.mirror.metadata;
-            let unmet: Vec<_> = route.edges.unmet.keys().collect();
-            let spec = (&meta.uid, meta.generation, &route.standing, &route.edges.pinned, unmet);
-            self.stamp(route, None, kind, spec);
-            for edge in reach.clusters.iter().filter_map(|name| clusters.get(name)) {
-                self.open_outlets(route, edge, kind, &mut ways);
-            }
-        }
-        if let Some(rule) = &route.rule {
-            for upstream in route.upstreams.pinned.iter().filter_map(|name| clusters.get(name)) {
-                self.open_feeds(route, rule, upstream, &mut ways);
-            }
-        }
-        ways
-    }
-
-    fn open_outlets(&mut self, route: &Route, edge: &Arc<Cluster>, kind: &Kind, ways: &mut Ways) {
-        let picks = route.rule.iter().flat_map(|rule| rule.picks_of(kind));
-        let mut versions: BTreeSet<_> = picks.map(|pick| Some(pick.gvk.version.clone())).collect();
-        if kind.is_namespace() {
-            versions.insert(Some("v1".into()));
-        } else if versions.is_empty() {
-            versions.insert(None);
-        }
-        let is_needed =
-            route.needed.kinds.contains(kind) && route.needed.clusters.contains(&edge.name);
-        // An edge that lacks a kind has no old copies of it.
-        let matters = |unready: &Unready| {
-            is_needed
-                || !matches!(unready, Unready::Failed(it) if it.reason == Reason::KindNotServed)
-        };
-        for version in versions {
-            let outlet = self.delivery.open(edge, kind, version);
-            ways.note(&edge.name, outlet.readiness().err().filter(matters));
-            self.stamp(route, None, kind, outlet.epoch());
-            ways.outlets.push(outlet);
-        }
-    }
-
-    fn open_feeds(&mut self, route: &Route, rule: &Rule, upstream: &Arc<Cluster>, ways: &mut Ways) {
-        let name = &upstream.name;
-        let mut feeds = self.feeds.remove(name).unwrap_or_else(|| Feeds::new(upstream));
-        let namespaces = rule.reads_namespace_labels().then(|| {
-            let all = Selection::all(Kind::namespace().at("v1"));
-            let watch = feeds.namespaces.insert(self.delivery.namespaces.start(upstream, all));
-            ways.note(name, watch.readiness().err());
-            watch.epoch()
-        });
-        for selection in rule.picks.iter().flat_map(|pick| &pick.selections) {
-            let watch = self.sources.start(upstream, selection.clone());
-            ways.note(name, watch.readiness().err());
-            let kind = &selection.kind;
-            let credentials =
-                (kind.is_secret() && name.is_hub()).then_some(&self.routes.credentials);
-            let stamp = (upstream.epoch(), watch.epoch(), namespaces, credentials);
-            // Whether a namespace is needed depends on every kind in it.
-            for kind in [kind, &Kind::namespace()] {
-                self.stamp(route, Some(name), kind, stamp);
-            }
-            feeds.sources.insert(selection.clone(), watch);
-        }
-        self.feeds.insert(name.clone(), feeds);
-    }
-
-    fn stamp(
-        &mut self,
-        route: &Route,
-        upstream: Option<&ClusterName>,
-        kind: &Kind,
-        fact: impl Hash,
-    ) {
-        let key = (route.owner.clone(), (upstream.cloned(), kind.clone()));
-        fact.hash(self.stamps.entry(key).or_default());
-    }
-}
-
-impl Ways {
-    fn note(&mut self, cluster: &ClusterName, unready: Option<Unready>) {
-        match unready {
-            None => {}
-            Some(Unready::Pending) => self.pending = true,
-            Some(Unready::Failed(fault)) => {
-                self.problems.insert(Problem::of_cluster(cluster, &fault));
-            }
-        }
     }
 }

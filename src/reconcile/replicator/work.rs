@@ -9,10 +9,13 @@ pub struct Work {
     pub cause: Cause,
     /// Present if the request is part of a resync.
     pub backlog: Option<Ticket>,
+    /// A watch saw the source deleted or unlabelled.
+    pub witnessed: bool,
 }
 
 impl Note for Work {
     fn merge(&mut self, later: Self) {
+        self.witnessed |= later.witnessed;
         self.cause.merge(later.cause);
         self.backlog = self.backlog.take().or(later.backlog);
     }

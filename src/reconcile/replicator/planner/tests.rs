@@ -2,7 +2,7 @@ use serde_json::{Value, from_value, json};
 
 use super::*;
 use crate::{
-    api::{FINALIZER, mirror::Mirror},
+    api::{FINALIZER, id::Kind, mirror::Mirror},
     plan::{marks::tests::installation, names::isolated_namespace},
 };
 
@@ -48,6 +48,14 @@ impl Inputs for Upstream {
 
     fn namespace(&self, _: &str) -> Known<Arc<LiveNamespace>> {
         Known::Absent
+    }
+
+    fn room(&self, _: &Route) -> Creation {
+        Creation::Now
+    }
+
+    fn edge_namespaces(&self, _: &Route, _: &ClusterName) -> Known<Namespaces> {
+        Known::Unavailable
     }
 }
 
@@ -131,8 +139,8 @@ fn labels_that_are_not_known_yet_do_not_unselect_a_namespace() {
     let object = upstream.add("hub", "ConfigMap", "shop/a", &json!({}));
     let mut by_label = mirror("m", &["ConfigMap"]);
     by_label.spec.from.namespaces = from_value(json!({"matchLabels": {"env": "prod"}})).unwrap();
-    let Draft { plan, pending, .. } = draft(&[by_label], &upstream, &object);
-    assert!(pending && plan.held.contains(&Owner::mirror("m")));
+    let Draft { plan, .. } = draft(&[by_label], &upstream, &object);
+    assert!(plan.pending && plan.held.contains(&Owner::mirror("m")));
 }
 
 #[test]
@@ -148,7 +156,7 @@ fn the_older_mirror_has_a_copy_that_two_want() {
         plan.wanted.iter().map(|(_, it)| &it.marks.from.owner).collect::<Vec<_>>(),
         [&older]
     );
-    assert_eq!(claims[1].missed, [(edge, Miss::Overlap(older))]);
+    assert_eq!(claims[1].missed, [(plan.wanted[0].1.on(&edge), Miss::Overlap(older))]);
 }
 
 #[test]
@@ -193,4 +201,29 @@ fn a_namespace_is_baseline_unless_the_hub_or_the_mirror_says_otherwise() {
         assert_eq!(level(both(), &upstream, &object), from_source);
         assert_eq!(level(strict.clone(), &upstream, &object), "restricted");
     }
+}
+
+#[test]
+fn a_misspelt_kind_holds_the_copies_of_the_kind_that_it_replaced() {
+    let mut edited = mirror("m", &["Configmap"]);
+    edited.status.as_mut().unwrap().footprint.kinds.push("ConfigMap".into());
+    for (unavailable, is_held) in [(vec![Kind::parse("Configmap")], true), (vec![], false)] {
+        let mut upstream = Upstream { unavailable, ..Upstream::default() };
+        let object = upstream.add("hub", "ConfigMap", "shop/a", &json!({}));
+        let Draft { plan, .. } = draft(std::slice::from_ref(&edited), &upstream, &object);
+        assert_eq!(plan.held.contains(&Owner::mirror("m")), is_held);
+    }
+}
+
+#[test]
+fn a_namespace_that_lacks_a_younger_mirrors_labels_is_its_problem() {
+    let mut upstream = Upstream::default();
+    let object = home(&upstream.add("both", "ConfigMap", "shop/a", &json!({})));
+    let mut mirrors = [mirror("first", &["ConfigMap"]), mirror("second", &["ConfigMap"])];
+    assert!(draft(&mirrors, &upstream, &object).clashes.is_empty());
+    mirrors[1].spec.to.namespaces.labels.insert(POD_SECURITY.into(), "restricted".into());
+    let Draft { clashes, .. } = draft(&mirrors, &upstream, &object);
+    assert!(
+        matches!(&clashes[..], [(owner, _, fault)] if *owner.name == *"second" && fault.message.contains(POD_SECURITY))
+    );
 }

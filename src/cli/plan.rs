@@ -1,0 +1,120 @@
+//! `weir plan`
+
+mod diff;
+mod files;
+mod node;
+
+use std::{collections::BTreeSet, fmt::Write, path::PathBuf, process::ExitCode};
+
+use anyhow::ensure;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::{hub::HubArgs, setup::ControllerArgs, text::print};
+use crate::{
+    api::condition::Reason,
+    delivery::{Preview, Verb},
+    plan::{Owner, kinds},
+    reconcile::replicator::rehearsal::{Effect, Finding, Rehearsal},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Mirrors in YAML or JSON. `-` is standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    hub: HubArgs,
+    #[command(flatten)]
+    controller: ControllerArgs,
+}
+
+#[derive(Default)]
+struct Listing {
+    text: String,
+    created: u32,
+    changed: u32,
+    deleted: u32,
+    problems: u32,
+}
+
+/// 0 if nothing would change, and 1 if something would.
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mirrors = files::read(&args.files)?;
+    let rehearsal =
+        Rehearsal::start(args.hub.config().await?, args.controller.setup(), &mirrors).await?;
+    let owners: BTreeSet<_> =
+        mirrors.iter().map(|mirror| Owner::mirror(&mirror.name_any())).collect();
+    let mut findings = rehearsal.findings(&owners).await;
+    findings.sort_by_cached_key(|it| {
+        (it.place.cluster.clone(), !it.place.kind.is_namespace(), it.place.clone())
+    });
+
+    let (mut listing, mut is_partial) = (Listing::default(), false);
+    for finding in &findings {
+        listing.add(finding);
+    }
+    for owner in &owners {
+        for problem in rehearsal.problems(owner) {
+            is_partial |= Reason::parse(&problem.reason) != Some(Reason::OverLimit);
+            listing.problems += 1;
+            let _ = writeln!(listing.text, "! {owner}: {}: {problem}", problem.reason);
+        }
+    }
+    let Listing { mut text, created, changed, deleted, problems } = listing;
+    let (gap, plural) =
+        (if text.is_empty() { "" } else { "\n" }, if problems == 1 { "" } else { "s" });
+    let _ = writeln!(
+        text,
+        "{gap}{created} to create, {changed} to change, {deleted} to delete, {problems} problem{plural}."
+    );
+    for mirror in &mirrors {
+        let name = mirror.name_any();
+        match rehearsal.held_deletions(&Owner::mirror(&name)) {
+            0 if mirror.spec.suspend => {
+                _ = writeln!(text, "Mirror/{name} is suspended, so it would do nothing.")
+            }
+            0 => {}
+            held => {
+                _ = writeln!(
+                    text,
+                    "The breaker would hold {held} deletions, until `weir approve mirror/{name}`."
+                )
+            }
+        }
+    }
+    print(&text)?;
+    ensure!(!is_partial, "some cluster or kind could not be read, so the plan is not complete");
+    Ok(ExitCode::from(u8::from(created + changed + deleted > 0)))
+}
+
+impl Listing {
+    fn add(&mut self, Finding { place, effect, .. }: &Finding) {
+        let diff = |before: Option<&Value>, after| diff::lines(&place.kind, before, after);
+        let (count, entry) = match effect {
+            // What is unknown is told once, for its whole cluster or kind.
+            Effect::Write(Preview::Unchanged) | Effect::Unknown(_) => return,
+            Effect::Write(Preview::Create(after)) => {
+                (&mut self.created, format!("+ create {place}\n{}", diff(None, after)))
+            }
+            Effect::Write(Preview::Change(verb, before, after)) => {
+                let verb = match verb {
+                    Verb::Change => "change",
+                    Verb::Adopt => "adopt",
+                    Verb::Recreate => "recreate",
+                };
+                (&mut self.changed, format!("~ {verb} {place}\n{}", diff(Some(before), after)))
+            }
+            Effect::Write(Preview::Refused(fault)) => {
+                (&mut self.problems, format!("! {place}: {fault}\n"))
+            }
+            Effect::Release => (&mut self.changed, format!("~ release {place}\n")),
+            Effect::Delete if place.kind.is_namespace() || kinds::is_definition(&place.kind) => {
+                (&mut self.deleted, format!("- delete {place}, once it is empty\n"))
+            }
+            Effect::Delete => (&mut self.deleted, format!("- delete {place}\n")),
+        };
+        *count += 1;
+        self.text.push_str(&entry);
+    }
+}

@@ -1,0 +1,106 @@
+//! One run of one request: plans it, and hands each part of the plan to its writer.
+
+use std::{collections::BTreeSet, time::SystemTime};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    Replicator,
+    choice::Skip,
+    echo, holding,
+    ledger::{self, Tallies},
+    notices,
+    planner::{self, Draft},
+    steward,
+    view::View,
+    wiring::Wiring,
+    work::Work,
+};
+use crate::{
+    api::{condition::Fault, id::ObjectRef, mirror::Problem},
+    delivery::{Report, StatusWrite},
+    plan::{Origin, Owner, OwnerKind},
+    runtime::queue::Urgency,
+    telemetry::change::{Change, Trigger},
+};
+
+impl Replicator {
+    pub(super) fn reconcile(&self, source: &ObjectRef, work: &Work) {
+        let started = SystemTime::now();
+        let wiring = self.wiring.read();
+        let Some(wiring) = wiring.as_deref() else { return };
+        let feeds = wiring.feeds.get(&source.cluster);
+        let Some(mut draft) =
+            planner::plan(&wiring.routes, &View::new(wiring, &source.cluster), source)
+        else {
+            // Its cluster is leaving, and its copies stay.
+            self.holds
+                .set(source, feeds.filter(|it| it.is_held(source)).map(|it| (&it.cluster, false)));
+            return self.record(source, Tallies::new(), &BTreeSet::new());
+        };
+        // Our finalizer on a deleted source shows as much as a watch would have.
+        draft.plan.witnessed =
+            work.witnessed || draft.skips.iter().any(|(_, skip)| *skip == Skip::Deleting);
+
+        let change = Change::planned(work.cause.clone(), source, started);
+        let origin = Origin { by: OwnerKind::Mirror, source: source.clone() };
+        let report = self.delivery.deliver(&origin, &draft.plan, &change);
+        if let Some(delay) = report.proof_in {
+            self.collector.suspect(source, &change, delay);
+        }
+
+        let mut tallies = ledger::tally(source, &draft, &report);
+        let held = holding::decide(wiring, source, &draft, &report, &mut tallies);
+        let fault = self.holds.set(source, feeds.map(|it| &it.cluster).zip(held));
+        let holders =
+            wiring.routes.all.iter().filter(|it| it.recorded.upstreams.contains(&source.cluster));
+        note(&mut tallies, source, holders.map(|route| &route.owner).next(), fault);
+
+        let (owner, write) = status_write(wiring, source, &draft, &report, change).unzip();
+        note(&mut tallies, source, owner, self.statuses.set(source, write));
+
+        if let Some(feeds) = feeds {
+            let is_edit = work.cause.trigger == Trigger::Source;
+            for warning in notices::warnings(source, &draft, &report, &tallies, is_edit) {
+                self.hub.events.post(&feeds.cluster, warning);
+            }
+        }
+        self.record(source, tallies, &draft.plan.held);
+    }
+
+    fn record(&self, source: &ObjectRef, tallies: Tallies, held: &BTreeSet<Owner>) {
+        let changed = self.ledger.lock().record(source, tallies, held);
+        for owner in changed {
+            let key = self.hub.mirrors.key(&owner.name);
+            self.stewards.add_after(steward::DEBOUNCE, key, (), Urgency::Fresh);
+        }
+    }
+}
+
+/// Notes that a write to the source itself fails.
+fn note(tallies: &mut Tallies, source: &ObjectRef, owner: Option<&Owner>, fault: Option<Fault>) {
+    if let Some((owner, fault)) = owner.zip(fault) {
+        tallies.entry(owner.clone()).or_default().note(Problem::of_source(source, source, &fault));
+    }
+}
+
+/// The status that the source lacks, and the Mirror that brings it.
+fn status_write<'a>(
+    wiring: &Wiring,
+    source: &ObjectRef,
+    draft: &'a Draft,
+    report: &Report,
+    change: Change,
+) -> Option<(&'a Owner, StatusWrite)> {
+    let lead = echo::lead(draft, report)?;
+    let feeds = wiring.feeds.get(&source.cluster)?;
+    let served = feeds.served(&lead.gvk)?;
+    let write = StatusWrite {
+        status: echo::status(lead, draft, report, served.has_status, Timestamp::now())?,
+        cluster: feeds.cluster.clone(),
+        served,
+        version: lead.source.version.clone(),
+        change: report.last_change.clone().unwrap_or(change),
+    };
+    Some((&lead.owner, write))
+}
