@@ -34,6 +34,9 @@ pub fn describe(error: &Error) -> String {
         {
             format!("is past the limits of {DEPTH} levels, {ALIASES} aliases and {NODES} nodes")
         }
+        _ if words.split(' ').any(|word| word == "tab" || word == "tabs") => {
+            "is indented with a tab, just after or".into()
+        }
         _ => "is not valid YAML".to_owned(),
     };
     let at = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));

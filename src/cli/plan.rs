@@ -72,14 +72,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let name = mirror.name_any();
         match rehearsal.held_deletions(&Owner::mirror(&name)) {
             0 if mirror.spec.suspend => {
-                _ = writeln!(text, "Mirror/{name} is suspended, so it would do nothing.")
+                _ = writeln!(text, "Mirror/{name} is suspended, so it would do nothing.");
             }
             0 => {}
             held => {
                 _ = writeln!(
                     text,
                     "The breaker would hold {held} deletions, until `weir approve mirror/{name}`."
-                )
+                );
             }
         }
     }

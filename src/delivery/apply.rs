@@ -25,7 +25,7 @@ use crate::{
 /// What a live read shows in a copy's place.
 pub(super) enum Occupant {
     None,
-    Copy(LiveCopy, Value),
+    Copy(Box<LiveCopy>, Value),
     Foreign(Value),
 }
 
@@ -194,7 +194,7 @@ impl Delivery {
         };
         copies.put(&reply);
         Ok(match self.read(target, &reply)? {
-            Some(copy) => Occupant::Copy(copy, decode(&reply)?),
+            Some(copy) => Occupant::Copy(Box::new(copy), decode(&reply)?),
             None => Occupant::Foreign(decode(&reply)?),
         })
     }

@@ -116,16 +116,16 @@ impl HoldWriter {
     async fn write(&self, client: &Client, source: &ObjectRef, held: bool) -> Result<(), ApiError> {
         let path = client.discover(&source.kind, None).await?.object(&source.name);
         let Envelope { metadata } = client.get_json(&path).await?;
-        let hold = self.installation.hold();
+        let key = self.installation.hold();
         let has =
-            [metadata.finalizers.iter().any(|it| it == hold), metadata.labels.contains_key(hold)];
+            [metadata.finalizers.iter().any(|it| it == key), metadata.labels.contains_key(key)];
         // An object that is being deleted takes no further finalizer.
         if has == [held; 2] || (held && metadata.deletion_timestamp.is_some()) {
             return Ok(());
         }
-        let others = metadata.finalizers.iter().map(String::as_str).filter(|it| *it != hold);
-        let finalizers: Vec<_> = others.chain(held.then_some(hold)).collect();
-        let changes = json!({"finalizers": finalizers, "labels": {hold: held.then_some("")}});
+        let others = metadata.finalizers.iter().map(String::as_str).filter(|it| *it != key);
+        let finalizers: Vec<_> = others.chain(held.then_some(key)).collect();
+        let changes = json!({"finalizers": finalizers, "labels": {key: held.then_some("")}});
         client.amend(&path, &metadata.resource_version, changes).await.map(drop)
     }
 }

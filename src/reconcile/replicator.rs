@@ -153,7 +153,7 @@ impl Replicator {
         self.watchers.holds.subscribe(move |event| match event {
             Event::Object { via: Via::List, .. } => {}
             Event::Object { object, .. } => {
-                this.enqueue(object, Cause::now(Trigger::Progress, (*object).clone()))
+                this.enqueue(object, Cause::now(Trigger::Progress, (*object).clone()));
             }
             Event::Freshness => this.outdate(),
         });

@@ -289,7 +289,7 @@ impl<T> Cache<T> {
         let name = header.name();
         match self.decode(served, &name, json) {
             Ok(Some(object)) => {
-                _ = listed.read.insert(name, Entry { object, version: header.version() })
+                listed.read.insert(name, Entry { object, version: header.version() });
             }
             Ok(None) => {}
             Err(_) => _ = listed.unread.insert(name),

@@ -159,12 +159,11 @@ impl<T> ListWatch<T> {
     async fn list_and_watch(&mut self, client: &Client) -> Result<(), ApiError> {
         let served =
             client.discover(&self.selection.kind, self.selection.version.as_deref()).await?;
-        let from = match self.resume.clone() {
-            Some(version) => version,
-            None => {
-                self.listed_at = Instant::now();
-                self.list(client, &served).await?
-            }
+        let from = if let Some(version) = self.resume.clone() {
+            version
+        } else {
+            self.listed_at = Instant::now();
+            self.list(client, &served).await?
         };
         let query = [
             ("watch", "true"),

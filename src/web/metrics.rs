@@ -88,10 +88,10 @@ impl Collector for Figures {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         self.encode_queues(&mut out)?;
         self.encode_clusters(&mut out)?;
-        let held = self.held.iter().map(|(owner, count)| {
+        let deletions = self.held.iter().map(|(owner, count)| {
             (vec![("owner", owner.to_string())], ConstGauge::new(i64::from(*count)))
         });
-        family(&mut out, "weir_held_deletions", "Deletions that the breaker holds.", held)?;
+        family(&mut out, "weir_held_deletions", "Deletions that the breaker holds.", deletions)?;
         let Some(propagation) = &self.propagation else { return Ok(()) };
         let help = "From a source's watch event to an edge's reply.";
         propagation.encode(out.encode_descriptor(

@@ -205,7 +205,7 @@ spec:
             ("  to:", "  drift: Ignore\n  to:", "f, line 8: spec.drift: unknown variant `Ignore`"),
             ("v1alpha1", "v1", "f, line 1: a Mirror has apiVersion"),
             ("{name: shop}", "{}", "f, line 3: metadata.name: it is required"),
-            ("  to:", "\tto:", "f is not valid YAML at line 8"),
+            ("  to:", "\tto:", "f is indented with a tab, just after or at line 7"),
         ] {
             let found = read(MIRROR.replace(from, to)).unwrap_err();
             assert!(found.starts_with(error), "{found}");

@@ -25,6 +25,7 @@ const PLUGIN_VARIABLES: [&str; 9] = [
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Members' kubeconfigs")]
+#[expect(clippy::struct_field_names, reason = "they are the flags' names")]
 pub struct Leeway {
     /// Let them run this credential plugin, with any arguments
     #[arg(long, env = "WEIR_ALLOW_EXEC", value_name = "PROGRAM", value_delimiter = ',')]

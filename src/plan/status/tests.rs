@@ -122,3 +122,70 @@ fn without_a_subresource_the_write_counts_its_own_generation() {
     assert_eq!(merged("Bare.test", &Value::Null, report()), Some(json!({OBSERVED: 7})));
     assert_eq!(merged("Bare.test", &json!({OBSERVED: 6}), report()), None);
 }
+
+/// An edge's replicas, whether it is available, and whether it has observed its copy. `None` is silent.
+type Said = Option<(u8, bool, bool)>;
+
+fn report(said: Said) -> Option<Report> {
+    let (replicas, available, observed) = said?;
+    let available =
+        condition("Available", if available { "True" } else { "False" }, observed.into());
+    current(json!({"replicas": replicas, OBSERVED: i64::from(observed), CONDITIONS: [available]}))
+}
+
+/// A Job's copy at one of its stages. The last two are its ends.
+fn job_at(stage: u8, fails: bool) -> Option<Report> {
+    let types =
+        if fails { ["FailureTarget", "Failed"] } else { ["SuccessCriteriaMet", "Complete"] };
+    let conditions: Value = types
+        .iter()
+        .take(usize::from(stage.saturating_sub(2)))
+        .map(|it| json!({"type": it, "status": "True", SINCE: THEN}))
+        .collect();
+    let (ended, count) = (if fails { "failed" } else { "succeeded" }, u8::from(stage > 2));
+    let mut status =
+        json!({"startTime": THEN, "active": 1 - count, ended: count, CONDITIONS: conditions});
+    if stage == 4 && !fails {
+        status["completionTime"] = NOW.into();
+    }
+    current(if stage == 1 { json!({}) } else { status }).filter(|_| stage > 0)
+}
+
+proptest::proptest! {
+    #[test]
+    fn a_merged_status_never_flatters_and_is_written_once(history: Vec<[Said; 2]>) {
+        let mut held = json!({"replicas": 1, OBSERVED: 5});
+        for said in history {
+            let seen_before = held[OBSERVED].clone();
+            held = merged("Deployment.apps", &held, said.map(report)).unwrap_or(held);
+            assert_eq!(merged("Deployment.apps", &held, said.map(report)), None);
+
+            let all = |test: fn((u8, bool, bool)) -> bool| said.iter().all(|it| it.is_some_and(test));
+            let replicas: i64 = said.iter().flatten().map(|it| i64::from(it.0)).sum();
+            assert_eq!(held["replicas"].as_i64().unwrap_or(0), replicas);
+            assert_eq!(held[CONDITIONS][0]["status"] == "True", all(|it| it.1));
+            assert_eq!(held[OBSERVED], if all(|it| it.2) { json!(6) } else { seen_before });
+        }
+    }
+
+    #[test]
+    fn a_jobs_status_obeys_the_servers_rules_whatever_the_edges_do(history in proptest::collection::vec([0..5u8, 0..5u8], 0..12), fails: [bool; 2]) {
+        let has = |status: &Value, kind: &str| status[CONDITIONS].as_array().is_some_and(|all| all.iter().any(|it| it["type"] == kind));
+        let mut held = Value::Null;
+        for stages in history.into_iter().chain([[4, 4]]) {
+            let Some(next) = merged("Job.batch", &held, [0, 1].map(|edge| job_at(stages[edge], fails[edge]))) else { continue };
+            assert!(!has(&held, "Complete") && !has(&held, "Failed"));
+            for kind in ["FailureTarget", "SuccessCriteriaMet"] {
+                assert!(has(&next, kind) || !has(&held, kind));
+            }
+            for count in ["succeeded", "failed"] {
+                assert!(next[count].as_i64() >= held[count].as_i64());
+            }
+            assert!(!has(&next, "FailureTarget") || !has(&next, "SuccessCriteriaMet"));
+            assert_eq!(has(&next, "Complete"), next["completionTime"].is_string());
+            assert!(next["active"] == 0 || !(has(&next, "Complete") || has(&next, "Failed")));
+            held = next;
+        }
+        assert!(has(&held, if fails.contains(&true) { "Failed" } else { "Complete" }));
+    }
+}

@@ -1,4 +1,5 @@
 use futures::FutureExt;
+use proptest::{char, collection::vec, prelude::*, sample::Index};
 
 use super::{Urgency::*, *};
 
@@ -138,4 +139,57 @@ async fn work_that_panics_is_retried() {
         async { panic!("a bug") }
     });
     assert_eq!([runs.recv().await, runs.recv().await], [Some(('a', 1)); 2]);
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Add(Id, Urgency),
+    Start,
+    Finish(Index),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let key = (char::range('a', 'c'), 0..4u32);
+    prop_oneof![
+        (key, any::<bool>())
+            .prop_map(|(key, fresh)| Step::Add(key, if fresh { Fresh } else { Resync })),
+        Just(Step::Start),
+        any::<Index>().prop_map(Step::Finish),
+    ]
+}
+
+proptest! {
+    /// The model is a map of the notes that wait.
+    #[test]
+    fn no_key_is_lost_doubled_or_kept_waiting(cap in 1..4usize, steps in vec(step(), 0..200)) {
+        let queue = queue_of(cap, &[]);
+        let (mut waiting, mut running) = (HashMap::<Id, Vec<u8>>::new(), Vec::<Started<Id, Vec<u8>>>::new());
+        let to_the_end = std::iter::repeat_n([None, Some(Step::Start)], 30).flatten();
+        for (number, step) in (0..=u8::MAX).cycle().zip(steps.into_iter().map(Some).chain(to_the_end)) {
+            match step {
+                Some(Step::Add(key, urgency)) => {
+                    queue.add(key, vec![number], urgency);
+                    waiting.entry(key).or_default().push(number);
+                }
+                Some(Step::Start) => {
+                    let may_start = |key: &Id| {
+                        let lane = running.iter().filter(|it| it.key.0 == key.0);
+                        lane.clone().count() < cap && lane.clone().all(|it| it.key != *key)
+                    };
+                    let Some(mut started) = start(&queue) else {
+                        assert!(!waiting.keys().any(may_start));
+                        continue;
+                    };
+                    assert!(may_start(&started.key));
+                    assert_eq!(waiting.remove(&started.key).as_ref(), Some(&started.note));
+                    started.next = Next::Done;
+                    running.push(started);
+                }
+                Some(Step::Finish(which)) if !running.is_empty() => drop(running.remove(which.index(running.len()))),
+                Some(Step::Finish(_)) => {}
+                None => running.clear(),
+            }
+        }
+        assert!(waiting.is_empty() && queue.lanes().is_empty() && queue.state.lock().entries.is_empty());
+    }
 }

@@ -238,7 +238,7 @@ impl Ways {
             None => {}
             Some(Unready::Pending) => self.pending = true,
             Some(Unready::Failed(fault)) => {
-                _ = self.problems.insert(Problem::of_cluster(cluster, &fault))
+                self.problems.insert(Problem::of_cluster(cluster, &fault));
             }
         }
     }
