@@ -102,6 +102,11 @@ impl ApiError {
     pub fn fault(&self) -> Fault {
         let reason = match (self, self.code()) {
             (Self::NotServed(_), _) => Reason::KindNotServed,
+            (Self::Refused(it), _)
+                if it.message.starts_with("etcdserver: ") && !it.message.contains("too large") =>
+            {
+                Reason::ClusterNotReady
+            }
             (Self::Transport(_), _)
             | (
                 _,

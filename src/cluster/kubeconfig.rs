@@ -110,14 +110,21 @@ impl Credentials {
         Self::of(cluster, user, reading)
     }
 
-    fn of(cluster: &ClusterEntry, user: &UserEntry, reading: Reading) -> Result<Self, Fault> {
+    /// Without a user it sends no credentials, for a server behind a front that adds them.
+    fn of(
+        cluster: &ClusterEntry,
+        named: Option<&UserEntry>,
+        reading: Reading,
+    ) -> Result<Self, Fault> {
+        let nobody = UserEntry::default();
+        let user = named.unwrap_or(&nobody);
         reading.leeway.check(cluster, user)?;
         let token = given(user.token.as_ref()).map(str::to_owned);
         if token.as_ref().is_some_and(|it| !it.is_ascii() || HeaderValue::from_str(it).is_err()) {
             return Err(invalid("the token has a character that no HTTP header may hold"));
         }
         let identity = read_identity(user)?;
-        if token.is_none() && identity.is_none() && user.exec.is_none() {
+        if named.is_some() && token.is_none() && identity.is_none() && user.exec.is_none() {
             return Err(invalid("the user has neither a token nor client-certificate-data"));
         }
         let authorities = pem(cluster.certificate_authority_data.as_ref(), AUTHORITY)?;
@@ -183,7 +190,7 @@ fn parse(text: &[u8]) -> Result<File, Fault> {
 }
 
 impl File {
-    fn choose(&self, asked: Option<&str>) -> Result<(&ClusterEntry, &UserEntry), Fault> {
+    fn choose(&self, asked: Option<&str>) -> Result<(&ClusterEntry, Option<&UserEntry>), Fault> {
         let contexts = self.contexts.as_deref().unwrap_or_default();
         let context = match (asked.or(given(self.current_context.as_ref())), contexts) {
             (Some(name), _) => {
@@ -200,7 +207,8 @@ impl File {
         let (cluster, user) = (given(context.cluster.as_ref()), given(context.user.as_ref()));
         Ok((
             named(self.clusters.as_deref(), "cluster", cluster, |it| it.cluster.as_ref())?,
-            named(self.users.as_deref(), "user", user, |it| it.user.as_ref())?,
+            user.map(|_| named(self.users.as_deref(), "user", user, |it| it.user.as_ref()))
+                .transpose()?,
         ))
     }
 }

@@ -60,7 +60,7 @@ impl Credentials {
             client_key_data: tls.key_data,
             ..UserEntry::default()
         };
-        Self::of(&cluster, &user, reading)
+        Self::of(&cluster, Some(&user), reading)
     }
 
     /// From the keys `token` and `caBundle` of a Karmada cluster Secret.
@@ -74,7 +74,11 @@ impl Credentials {
         }
         let certificate_authority_data = authority.map(|pem| STANDARD.encode(pem));
         let cluster = ClusterEntry { certificate_authority_data, ..ClusterEntry::default() };
-        Self::of(&cluster, &UserEntry { token: Some(text(token)), ..UserEntry::default() }, reading)
+        Self::of(
+            &cluster,
+            Some(&UserEntry { token: Some(text(token)), ..UserEntry::default() }),
+            reading,
+        )
     }
 }
 

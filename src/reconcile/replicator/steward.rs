@@ -203,10 +203,7 @@ fn says(mirror: &Mirror, reason: Reason) -> bool {
 }
 
 pub(super) fn limits<'a>(mirror: &'a Mirror, ways: &Ways) -> Limits<'a> {
-    let has_tripped = mirror
-        .status
-        .as_ref()
-        .is_some_and(|it| it.held_deletions.count > mirror.spec.deletion.limit);
+    let has_tripped = mirror.status.as_ref().is_some_and(|it| it.held_deletions.count > 0);
     let is_partial =
         ways.problems.iter().any(|it| Reason::parse(&it.reason) != Some(Reason::OverLimit));
     Limits {
