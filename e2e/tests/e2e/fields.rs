@@ -8,8 +8,8 @@ use testbed::text_at;
 use crate::bed::{
     Bed, ensure_fits,
     objects::{
-        CONFIG_MAP, DEPLOYMENT, Kind, SECRET, SERVICE, SERVICE_ACCOUNT, deployment, secret,
-        service, sized,
+        CONFIG_MAP, CRD, DEPLOYMENT, Kind, SECRET, SERVICE, SERVICE_ACCOUNT, definition,
+        deployment, secret, service, sized,
     },
 };
 
@@ -219,4 +219,56 @@ async fn a_map_that_the_upstream_empties_arrives_empty() -> Result<()> {
         assert_eq!(copies.require(WIDGET, "web").await?["spec"], json!({}));
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn an_injected_ca_bundle_is_the_edges_and_a_written_one_is_copied() -> Result<()> {
+    const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+    const MUTATING: Kind = Kind::new(ADMISSION, "MutatingWebhookConfiguration");
+    const VALIDATING: Kind = Kind::new(ADMISSION, "ValidatingWebhookConfiguration");
+    let bed = Bed::start().await?;
+    let (sources, copies) = (bed.hub.root(), bed.edges[0].root());
+    let [upstreams, edges] =
+        [&bed.hub, &bed.edges[0]].map(|it| json!(BASE64_STANDARD.encode(it.plane.ca_pem())));
+    // With no rules, and with one version, a server never calls these webhooks.
+    let client = json!({"service": {"namespace": bed.id, "name": "hook"}, "caBundle": upstreams});
+    let hooks = json!({"webhooks": [{
+        "name": "hook.weir.test",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": client,
+    }]});
+    let mut crd = definition(Kind::new("injected.test/v1", "Widget"), 10);
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
+    crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    let objects = [
+        (MUTATING, "injected", hooks.clone(), "/webhooks/0/clientConfig/caBundle"),
+        (VALIDATING, "injected", hooks.clone(), "/webhooks/0/clientConfig/caBundle"),
+        (CRD, "widgets.injected.test", crd, "/spec/conversion/webhook/clientConfig/caBundle"),
+    ];
+    let mut spec = bed.hub.space(&bed.id).spec(&[MUTATING, VALIDATING, CRD]);
+    for (number, (kind, name, body, _)) in objects.iter().enumerate() {
+        let mut body = body.clone();
+        body["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] = "shop/hook".into();
+        sources.put(*kind, name, body).await?;
+        spec["resources"][number]["names"] = json!([name, "written"]);
+    }
+    sources.put(VALIDATING, "written", hooks.clone()).await?;
+    spec["to"]["clusters"]["names"] = json!(["edge-1"]);
+    bed.mirror("shop", spec).await?;
+    bed.synced("shop", 4).await?;
+    copies.ensure(VALIDATING, "written", hooks).await?;
+
+    for (kind, name, _, pointer) in objects {
+        assert_eq!(copies.require(kind, name).await?.pointer(pointer), None);
+        let path = copies.client.path(kind.api_version, kind.name, "", name).await?;
+        let injection = json!([{"op": "add", "path": pointer, "value": edges}]);
+        let injection = Some(testbed::Payload::JsonPatch(&injection));
+        copies.client.request(http::Method::PATCH, &path, injection).await?.success()?;
+
+        let edit = json!({"metadata": {"labels": {"edited": "yes"}}});
+        sources.patch(kind, name, edit.clone()).await?;
+        assert_eq!(copies.fits(kind, name, edit).await?.pointer(pointer), Some(&edges));
+    }
+    bed.synced("shop", 4).await.map(drop)
 }

@@ -363,3 +363,23 @@ async fn an_edge_that_turns_into_another_cluster_is_not_written_to() -> Result<(
     assert_eq!(bed.globex.writes()?, []);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_hub_under_another_name_is_a_duplicate_and_gets_no_copy() -> Result<()> {
+    let bed = Bed::start().await?;
+    bed.register("alias", Role::Downstream, &bed.hub.kubeconfig()).await?;
+    let message = bed.reason(MEMBER, "alias", "Duplicate").await?;
+    assert!(message.contains("hub"), "{message}");
+
+    let sources = bed.hub.create_space(&bed.id).await?;
+    sources.put(CONFIG_MAP, "web", text("one")).await?;
+    let mut spec = sources.spec(&[CONFIG_MAP]);
+    spec["to"]["namespaces"]["mode"] = "Isolated".into();
+    bed.mirror("shop", spec).await?;
+    for edge in &bed.edges {
+        edge.isolated(&sources).fits(CONFIG_MAP, "web", text("one")).await?;
+    }
+    bed.barrier().await?;
+    assert_eq!(bed.hub.writes_to("web")?, 0);
+    Ok(())
+}

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use testbed::hub;
 
 use crate::bed::{
     Bed, ensure_fits,
-    objects::{DEPLOYMENT, Kind, deployment, sized},
+    objects::{DEPLOYMENT, Kind, definition, deployment, sized},
 };
 
 /// A bed in which every cluster serves `kind`, and acme has one such object named `web`.
@@ -136,4 +137,46 @@ async fn no_status_returns_under_none_nor_under_auto_beside_a_local_controller()
     spec["status"] = "Merge".into();
     bed.mirror("shop", spec).await?;
     bed.source.fits(DEPLOYMENT, "web", json!({"status": {"replicas": 2}})).await.map(drop)
+}
+
+/// In such a kind, every write of the status raises the generation.
+#[tokio::test]
+async fn without_a_status_subresource_no_status_goes_down_and_none_echoes() -> Result<()> {
+    const WIDGET: Kind = Kind::new("flat.test/v1", "Widget");
+    let mut bed = Bed::start().await?;
+    let mut crd = definition(WIDGET, 10);
+    crd["spec"]["versions"][0]["subresources"] = json!({});
+    for cluster in bed.edges.iter().chain([&bed.acme]) {
+        hub::install_crds(&cluster.client, &crd.to_string()).await?;
+    }
+    let mut body = sized(1);
+    body["status"] = json!({"phase": "Upstream"});
+    bed.source.put(WIDGET, "web", body).await?;
+    let mut spec = bed.source.spec(&[WIDGET]);
+    spec["status"] = "Merge".into();
+    bed.mirror("shop", spec).await?;
+    bed.synced("shop", 2).await?;
+
+    let running = json!({"status": {"phase": "Running"}});
+    for copies in &bed.copies {
+        copies.ensure(WIDGET, "web", json!({"status": null})).await?;
+        let report = json!({"status": {"phase": "Running", "observedGeneration": 2}});
+        assert_eq!(copies.patch(WIDGET, "web", report).await?["metadata"]["generation"], 2);
+    }
+    bed.source.fits(WIDGET, "web", running.clone()).await?;
+    bed.barrier().await?;
+    let settled = bed.source.require(WIDGET, "web").await?;
+    bed.barrier().await?;
+    bed.weir.restart().await?;
+    bed.barrier().await?;
+    assert_eq!(bed.source.require(WIDGET, "web").await?, settled);
+    let mut writes = bed.edges[0].writes()?;
+    writes.retain(|write| write.name == "web" && !write.dry_run);
+    assert_eq!(writes.len(), 1, "{writes:#?}");
+
+    bed.source.patch(WIDGET, "web", sized(2)).await?;
+    for copy in bed.arrives(WIDGET, "web", sized(2)).await? {
+        ensure_fits(&copy, &running)?;
+    }
+    Ok(())
 }
