@@ -4,20 +4,36 @@
 //! until that one has had its effect, and only then looks.
 
 mod api_server;
+mod approve;
 mod bed;
+mod breaker;
 mod commands;
+mod crds;
 mod credentials;
+mod deletion;
+mod drift;
+mod events;
+mod existing;
+mod explain;
 mod fields;
 mod gc;
+mod immutable;
 mod kinds;
+mod members;
 mod mirror;
 mod names;
 mod namespaces;
 mod ownership;
+mod plan;
+mod plan_files;
 mod privileges;
 mod promises;
 mod registry;
+mod retraction;
+mod selected;
 mod status;
 mod telemetry;
+mod tenants;
+mod terminal;
 mod values;
 mod workloads;

@@ -4,9 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 use testbed::hub;
 
-use crate::bed::{
-    Bed,
-    objects::{CONFIG_MAP, NAMESPACE, SECRET, secret, text},
+use crate::{
+    bed::{
+        Bed,
+        objects::{CONFIG_MAP, NAMESPACE, SECRET, secret, text},
+    },
+    deletion::pin,
 };
 
 #[tokio::test]
@@ -122,4 +125,27 @@ async fn a_secret_that_registers_a_cluster_is_never_copied() -> Result<()> {
     let copies = bed.edges[0].isolated(&own);
     copies.ensure(SECRET, "plain", secret("one")).await?;
     copies.ensure_absent(SECRET, "acme").await
+}
+
+#[tokio::test]
+async fn a_namespace_that_hangs_in_terminating_is_waited_for_quietly_and_restored() -> Result<()> {
+    let bed = Bed::start().await?;
+    bed.source.put(CONFIG_MAP, "web", text("one")).await?;
+    bed.mirror("shop", bed.source.spec(&[CONFIG_MAP])).await?;
+    bed.synced("shop", 2).await?;
+    let (edge, copies) = (&bed.edges[0], &bed.copies[0]);
+    copies.put(SECRET, "stuck", json!({})).await?;
+    pin(copies, SECRET, "stuck", true).await?;
+
+    edge.root().delete(NAMESPACE, &copies.name).await?;
+    copies.gone(CONFIG_MAP, "web").await?;
+    bed.source.put(CONFIG_MAP, "web", text("two")).await?;
+    bed.copies[1].fits(CONFIG_MAP, "web", text("two")).await?;
+    bed.barrier().await?;
+    edge.has_writes_to("web", 1).await?;
+    edge.has_writes_to(&copies.name, 1).await?;
+
+    pin(copies, SECRET, "stuck", false).await?;
+    copies.fits(CONFIG_MAP, "web", text("two")).await?;
+    bed.synced("shop", 2).await.map(drop)
 }
