@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rustls::ClientConfig;
 use serde_json::{Value, json};
 
+pub(crate) use self::transport::{Connection, connect};
 use self::{discovery::Resource, transport::Transport};
 pub use self::{
     transport::{ApiError, Payload, Reply},

@@ -4,7 +4,8 @@
 //!
 //! - A [`Plane`] is a cluster. A [`Client`] talks to it, and its audit log says who wrote what.
 //! - [`Weir`] runs the controller; [`hub`] installs its CRDs and registers clusters.
-//! - A [`Proxy`] cuts a cluster off, and a [`Collector`] receives traces.
+//! - A [`Proxy`] cuts a cluster off, and an [`Interceptor`] makes single requests go wrong.
+//! - A [`Collector`] receives traces.
 //! - [`eventually`] waits for a condition.
 //!
 //! No process or file made here outlives the calling process, however that one ends.
@@ -17,6 +18,7 @@
 mod client;
 mod collector;
 pub mod hub;
+mod interceptor;
 mod listener;
 mod pki;
 mod plane;
@@ -31,7 +33,8 @@ pub use client::{ApiError, Change, Client, Event, Payload, Reply, parse_yaml, te
 pub use collector::{
     Collector, Export, Protocol, Security, Span, SpanId, SpanKind, Trace, TraceId,
 };
-pub use plane::{Plane, User, Verb, WORKLOAD_CONTROLLERS, Write};
+pub use interceptor::{Action, Call, Fault, Injection, Interceptor};
+pub use plane::{Backup, Plane, User, Verb, WORKLOAD_CONTROLLERS, Write};
 pub use process::{Output, scratch_dir};
 pub use proxy::Proxy;
 pub use tools::shared_file;

@@ -8,7 +8,7 @@ mod user;
 
 use std::{
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     sync::{
         Arc,
@@ -24,11 +24,13 @@ use tempfile::TempDir;
 
 pub use self::{
     audit::{Verb, Write},
+    etcd::Backup,
     user::User,
 };
 use self::{etcd::Etcd, user::Credentials};
 use crate::{
     Client,
+    pki::Authority,
     port::Port,
     process::{Process, put, scratch_dir},
     tools,
@@ -45,6 +47,7 @@ pub const WORKLOAD_CONTROLLERS: &[&str] = &[
 ];
 
 const AUDIT_LOG: &str = "audit.log";
+const SERVER_LOG: &str = "apiserver.log";
 const TRACING: &str = "apiVersion: apiserver.config.k8s.io/v1beta1\nkind: TracingConfiguration\n";
 
 /// A running control plane, stopped on drop.
@@ -56,7 +59,9 @@ pub struct Plane {
     // Fields drop in order: the servers stop before what they use goes.
     controller_manager: Option<Process>,
     api_server: Process,
-    _etcd: Arc<Etcd>,
+    /// What started the API server.
+    command: Command,
+    etcd: Arc<Etcd>,
     port: Port,
     folder: TempDir,
     credentials: Credentials,
@@ -66,20 +71,38 @@ pub struct Plane {
 impl Plane {
     /// Starts an API server alone. Nothing acts on its objects, and a deleted namespace lingers.
     pub async fn start(name: &str) -> Result<Self> {
-        Self::start_server(name, None).await
+        Self::start_server(name, &tools::program("kube-apiserver")?, Etcd::shared().await?, None)
+            .await
+    }
+
+    /// Starts an API server of the oldest Kubernetes that Weir is tested with.
+    pub async fn start_old(name: &str) -> Result<Self> {
+        let program = tools::program_of("old-kubernetes", "kube-apiserver")?;
+        Self::start_server(name, &program, Etcd::shared().await?, None).await
+    }
+
+    /// Starts an API server on an etcd of its own, so that it can be restored.
+    pub async fn start_restorable(name: &str) -> Result<Self> {
+        let etcd = Arc::new(Etcd::start().await?);
+        Self::start_server(name, &tools::program("kube-apiserver")?, etcd, None).await
     }
 
     /// Starts an API server that continues its callers' traces, and exports them by plain gRPC.
     pub async fn start_traced(name: &str, collector: SocketAddr) -> Result<Self> {
-        Self::start_server(name, Some(collector)).await
+        let program = tools::program("kube-apiserver")?;
+        Self::start_server(name, &program, Etcd::shared().await?, Some(collector)).await
     }
 
-    async fn start_server(name: &str, collector: Option<SocketAddr>) -> Result<Self> {
-        let etcd = Etcd::shared().await?;
+    async fn start_server(
+        name: &str,
+        program: &Path,
+        etcd: Arc<Etcd>,
+        collector: Option<SocketAddr>,
+    ) -> Result<Self> {
         let folder = scratch_dir(name)?;
         let port = Port::reserve()?;
         let credentials = Credentials::new(name)?;
-        let mut command = api_server(&folder, &port, &credentials, &etcd)?;
+        let mut command = api_server(program, &folder, &port, &credentials, &etcd)?;
         if let Some(collector) = collector {
             let config = format!("{TRACING}endpoint: {collector}\n");
             command.arg("--tracing-config-file").arg(put(&folder, "tracing.yaml", &config)?);
@@ -88,15 +111,20 @@ impl Plane {
         let plane = Self {
             name: name.to_owned(),
             controller_manager: None,
-            api_server: Process::spawn(&mut command, &folder.path().join("apiserver.log"))?,
-            _etcd: etcd,
+            api_server: Process::spawn(&mut command, &folder.path().join(SERVER_LOG))?,
+            command,
+            etcd,
             port,
             folder,
             tls: credentials.authority.client_config()?,
             credentials,
         };
+        plane.ready().await?;
+        Ok(plane)
+    }
 
-        let client = plane.client();
+    async fn ready(&self) -> Result<()> {
+        let client = self.client();
         let ready = || async {
             let readiness = client.request(Method::GET, "/readyz", None).await?;
             readiness.success()?;
@@ -105,9 +133,8 @@ impl Plane {
             }
             Ok(())
         };
-        let what = format!("the API server of {name} is ready");
-        plane.api_server.until(&what, ready).await?;
-        Ok(plane)
+        let what = format!("the API server of {} is ready", self.name);
+        self.api_server.until(&what, ready).await
     }
 
     /// Starts an API server and these controllers, usually [`WORKLOAD_CONTROLLERS`].
@@ -136,6 +163,25 @@ impl Plane {
         process.until(&what, working).await?;
         plane.controller_manager = Some(process);
         Ok(plane)
+    }
+
+    /// Takes a snapshot of etcd.
+    pub async fn backup(&self) -> Result<Backup> {
+        self.etcd.backup().await
+    }
+
+    /// Takes a plane from [`Self::start_restorable`] back in time: its objects, and the counter
+    /// behind their resourceVersions.
+    pub async fn restore(&mut self, backup: Backup) -> Result<()> {
+        let etcd = Arc::get_mut(&mut self.etcd).context("other planes share this etcd")?;
+        self.api_server.kill()?;
+        etcd.restore(backup).await?;
+        self.api_server = Process::spawn(&mut self.command, &self.folder.path().join(SERVER_LOG))?;
+        self.ready().await
+    }
+
+    pub(crate) fn authority(&self) -> &Authority {
+        &self.credentials.authority
     }
 
     #[must_use]
@@ -207,6 +253,7 @@ impl Plane {
 
 /// Writes the API server's files into `folder`, and gives its command line.
 fn api_server(
+    program: &Path,
     folder: &TempDir,
     port: &Port,
     credentials: &Credentials,
@@ -227,7 +274,7 @@ fn api_server(
     put(folder, "tokens.csv", &credentials.token_file())?;
     put(folder, "audit.yaml", audit::POLICY)?;
 
-    let mut command = Command::new(tools::program("kube-apiserver")?);
+    let mut command = Command::new(program);
     command.current_dir(folder).args([
         &format!("--etcd-servers={}", etcd.url()),
         &format!("--etcd-prefix=/plane-{number}/registry"),

@@ -114,12 +114,26 @@ impl Process {
 
     /// The most memory that the process has had resident, in bytes.
     pub(crate) fn peak_rss(&self) -> Result<u64> {
+        self.memory("VmHWM:")
+    }
+
+    /// Its resident heap and stacks, in bytes.
+    pub(crate) fn heap(&self) -> Result<u64> {
+        self.memory("RssAnon:")
+    }
+
+    fn memory(&self, field: &str) -> Result<u64> {
         let status = self.proc_file("status")?;
         let kibibytes = status
             .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))
-            .context("the process has no VmHWM")?;
+            .find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"))
+            .with_context(|| format!("the process has no {field}"))?;
         Ok(kibibytes.trim().parse::<u64>()? * 1024)
+    }
+
+    /// How many files and sockets it has open.
+    pub(crate) fn descriptors(&self) -> Result<usize> {
+        self.with_pid(|pid| Ok(fs::read_dir(format!("/proc/{}/fd", pid.as_raw_nonzero()))?.count()))
     }
 
     /// The user and system time of all its threads.

@@ -18,7 +18,12 @@ pub fn checkout() -> &'static Path {
 
 /// A program that `hack/tools` has installed, such as `kubectl`.
 pub fn program(name: &str) -> Result<PathBuf> {
-    let set = cache()?.join("kubernetes");
+    program_of("kubernetes", name)
+}
+
+/// A program from one of the sets of `hack/tools`.
+pub(crate) fn program_of(set: &str, name: &str) -> Result<PathBuf> {
+    let set = cache()?.join(set);
     let path = set.join("bin").join(name);
     ensure!(
         set.join(".installed").exists() && path.exists(),

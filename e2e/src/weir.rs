@@ -186,6 +186,16 @@ impl Weir {
         self.process.peak_rss()
     }
 
+    /// Its resident heap and stacks, in bytes.
+    pub fn heap(&self) -> Result<u64> {
+        self.process.heap()
+    }
+
+    /// How many files and sockets it has open.
+    pub fn descriptors(&self) -> Result<usize> {
+        self.process.descriptors()
+    }
+
     /// Its user and system time since it last started.
     pub fn cpu_time(&self) -> Result<Duration> {
         self.process.cpu_time()

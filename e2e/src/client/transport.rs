@@ -104,31 +104,34 @@ impl fmt::Display for ApiError {
 
 impl std::error::Error for ApiError {}
 
+/// It is dialled at the first request, and again whenever it has broken.
+pub(crate) type Connection = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+pub(crate) fn connect(tls: ClientConfig) -> Connection {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let connector = HttpsConnectorBuilder::new()
+        .with_tls_config(tls)
+        .https_only()
+        .enable_http2()
+        .wrap_connector(tcp);
+    Client::builder(TokioExecutor::new())
+        .http2_only(true)
+        // Unread watches must not use up the window that other requests share.
+        .http2_initial_connection_window_size(1 << 30)
+        .build(connector)
+}
+
 pub(super) struct Transport {
-    http: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    http: Connection,
     server: SocketAddr,
     authorization: String,
 }
 
 impl Transport {
     pub(super) fn new(server: SocketAddr, tls: ClientConfig, token: &str) -> Self {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_only()
-            .enable_http2()
-            .wrap_connector(tcp);
-        Self {
-            http: Client::builder(TokioExecutor::new())
-                .http2_only(true)
-                // Unread watches must not use up the window that other requests share.
-                .http2_initial_connection_window_size(1 << 30)
-                .build(connector),
-            server,
-            authorization: format!("Bearer {token}"),
-        }
+        Self { http: connect(tls), server, authorization: format!("Bearer {token}") }
     }
 
     /// Returns as soon as the reply's headers have come.

@@ -5,11 +5,14 @@
 
 mod cluster;
 pub mod objects;
+mod paths;
 mod planes;
+mod snapshot;
 mod space;
 
 use std::{
     ffi::OsString,
+    net::SocketAddr,
     sync::atomic::{AtomicU32, Ordering},
 };
 
@@ -23,7 +26,9 @@ use testbed::{
 
 pub use self::{
     cluster::Cluster,
+    paths::Paths,
     planes::Members,
+    snapshot::Snapshot,
     space::{Space, ensure_fits},
 };
 use self::{
@@ -89,13 +94,22 @@ impl Bed {
     }
 
     pub async fn unregistered_with(options: Options) -> Result<Self> {
-        let (members, lease) = tokio::try_join!(Members::shared(), HubLease::take())?;
+        let (members, lease) = HubLease::with_members().await?;
+        Self::launch(options, members, lease.plane.address(), lease).await
+    }
+
+    async fn launch(
+        options: Options,
+        members: &'static Members,
+        hub_address: SocketAddr,
+        lease: HubLease,
+    ) -> Result<Self> {
         let (id, user) = (unique("t"), User::unique());
         let hub = Cluster::new(lease.plane, user);
         let acme = Cluster::new(&members.acme, user);
         let edges = members.edges.each_ref().map(|plane| Cluster::new(plane, user));
         let source = acme.create_space(&id).await?;
-        let launch = Weir::with_kubeconfig(hub.kubeconfig())
+        let launch = Weir::with_kubeconfig(hub.plane.kubeconfig_via(user, hub_address))
             .args(["--installation", options.installation.as_ref().unwrap_or(&id)])
             .envs(options.env);
         Ok(Self {

@@ -47,6 +47,11 @@ pub struct HubLease {
 }
 
 impl HubLease {
+    /// Starts the hub and the members side by side, if they do not run yet.
+    pub async fn with_members() -> Result<(&'static Members, Self)> {
+        tokio::try_join!(Members::shared(), Self::take())
+    }
+
     pub async fn take() -> Result<Self> {
         let permit = HUB_LIMIT.acquire().await?;
         let idle = IDLE_HUBS.lock().pop();
