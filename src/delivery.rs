@@ -83,6 +83,8 @@ pub struct Report {
     /// For each of the plan's wanted objects, in order.
     pub wanted: Vec<(Outcome, Known<Arc<LiveCopy>>)>,
     pub unwanted: Vec<Unwanted>,
+    /// Unwanted copies that are being deleted, and that something on the edge keeps.
+    pub terminating: Vec<(Owner, ObjectRef)>,
     /// How soon some unwanted copy needs [`Delivery::prune`].
     pub proof_in: Option<Duration>,
     /// The owners that have a copy, even one that is being deleted.
@@ -192,14 +194,15 @@ impl Delivery {
     }
 
     /// Has the breaker decide on the owner's inferred deletions. Call it only when all of the
-    /// owner's sources have been planned, so that it counts a whole pass. Returns what it holds.
-    pub fn settle(&self, owner: &Owner, limits: &Limits) -> HeldDeletions {
-        let (held, cleared) = self.book.lock().settle(owner, limits);
+    /// owner's sources have been planned, so that it counts a whole pass. Returns what it holds,
+    /// or `None` if it must be asked again in a moment.
+    pub fn settle(&self, owner: &Owner, limits: &Limits) -> Option<HeldDeletions> {
+        let (held, cleared) = self.book.lock().settle(owner, limits)?;
         self.held.lock().insert(owner.clone(), held.count);
         for origin in cleared {
             self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
         }
-        held
+        Some(held)
     }
 
     pub fn held(&self) -> BTreeMap<Owner, u32> {
@@ -208,6 +211,7 @@ impl Delivery {
 
     pub fn forget_owner(&self, owner: &Owner) {
         self.held.lock().remove(owner);
+        self.book.lock().forget_owner(owner);
     }
 
     /// How soon some copy of the origin's needs [`Delivery::prune`].

@@ -135,8 +135,8 @@ pub struct Plan {
     pub pending: bool,
     /// The owners that exist. A copy of any other is never deleted.
     pub owners: Arc<BTreeMap<Owner, Terms>>,
-    /// A watch saw the source go, so the loss of its copies is not inferred.
-    pub witnessed: bool,
+    /// The owners that a watch saw lose the source, so that the loss of their copies is not inferred.
+    pub witnessed: BTreeSet<Owner>,
 }
 
 impl Plan {

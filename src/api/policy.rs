@@ -38,7 +38,7 @@ pub struct Deletion {
     /// How long they stay, such as `90s` or `1h30m`. A source that comes back meanwhile keeps them.
     #[schemars(length(max = 32), pattern(r"^([0-9]{1,5}(h|m|s|ms))+$"))]
     pub delay: String,
-    /// More inferred deletions than this are held until they are approved. Those of sources that
+    /// More inferred deletions than this, within a minute, are held until they are approved. Those of sources that
     /// Weir saw deleted or unlabelled are not inferred.
     pub limit: u32,
     /// They are also held if they are more than this share of the copies on one edge.
@@ -73,6 +73,9 @@ pub struct HeldDeletions {
     pub count: u32,
     /// Names this very set. The annotation `weir.dev/approve-deletions` with it releases them.
     pub token: String,
+    /// The generation at which the breaker tripped. It stays for as long as that may still matter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
     /// The 20 largest groups of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<HeldGroup>,

@@ -35,7 +35,8 @@ pub async fn run(Args { owner: name, yes, hub }: Args) -> anyhow::Result<()> {
     let path = Served::of::<Mirror>().object(&ObjectName::global(&name));
     let mirror: Mirror =
         client.get_json(&path).await.with_context(|| format!("cannot get the Mirror {name}"))?;
-    let HeldDeletions { count, token, groups } = mirror.status.unwrap_or_default().held_deletions;
+    let HeldDeletions { count, token, groups, .. } =
+        mirror.status.unwrap_or_default().held_deletions;
     if count == 0 {
         return print(&format!("Mirror/{name} holds no deletions.\n"));
     }

@@ -96,6 +96,7 @@ fn row(Finding { place, owner, copy, effect }: &Finding) -> Vec<String> {
         (Effect::Delete, _) => {
             ("unwanted", "it is yet to be deleted; the breaker or a delay may hold it".into())
         }
+        (Effect::Terminating, _) => ("unwanted", "the edge is still deleting it".into()),
         (Effect::Release, _) => ("unwanted", "it is yet to lose its marks".into()),
         (Effect::Unknown(fault), _) => ("unknown", fault.to_string()),
     };

@@ -55,6 +55,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         listing.add(finding);
     }
     for owner in &owners {
+        if let Some(lack) = rehearsal.lack_of_clusters(owner) {
+            listing.problems += 1;
+            let _ = writeln!(listing.text, "! {owner}: {lack}");
+        }
         for problem in rehearsal.problems(owner) {
             is_partial |= Reason::parse(&problem.reason) != Some(Reason::OverLimit);
             listing.problems += 1;
@@ -93,7 +97,7 @@ impl Listing {
         let diff = |before: Option<&Value>, after| diff::lines(&place.kind, before, after);
         let (count, entry) = match effect {
             // What is unknown is told once, for its whole cluster or kind.
-            Effect::Write(Preview::Unchanged) | Effect::Unknown(_) => return,
+            Effect::Write(Preview::Unchanged) | Effect::Unknown(_) | Effect::Terminating => return,
             Effect::Write(Preview::Create(after)) => {
                 (&mut self.created, format!("+ create {place}\n{}", diff(None, after)))
             }

@@ -109,12 +109,14 @@ impl Client {
         Ok(!all.any(|it| it.name == served.plural && can(&it, &["create"])))
     }
 
-    /// The kind that kubectl would take `word` for: `deploy`, `deployments` or `Deployment.apps`.
+    /// The kind that kubectl would take `word` for: `deploy`, `Deployment.apps` or `deployments.v1.apps`.
     pub async fn resolve(&self, word: &str) -> Result<Option<Served>, ApiError> {
         let (name, group) =
             word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
         for any in self.group_versions().await? {
-            if group.is_some_and(|group| group != any.kind.group()) {
+            let spellings =
+                [any.kind.group().to_owned(), format!("{}.{}", any.version, any.kind.group())];
+            if group.is_some_and(|group| spellings.iter().all(|it| it != group)) {
                 continue;
             }
             // A group that is broken does not hide the others.

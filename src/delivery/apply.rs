@@ -18,7 +18,7 @@ use crate::{
         policy::{Drift, Immutable},
     },
     cluster::{ApiError, client::decode, member::Written},
-    plan::{Creation, Wanted, fields, kinds},
+    plan::{Creation, Wanted, fields, kinds, source::Envelope},
     runtime::cache::Raw,
 };
 
@@ -124,12 +124,12 @@ impl Delivery {
                     pause,
                 ));
             }
-            self.written(
-                target,
-                wanted,
-                &target.send(wanted, Some(&base), false).await?,
-                Written::Changed,
-            )
+            let reply = target.send(wanted, Some(&base), false).await?;
+            let written = self.written(target, wanted, &reply, Written::Changed)?;
+            // A write that changed nothing shows that the cache is wrong. Trying at once would not help.
+            let is_void = decode::<Envelope>(&reply)?.metadata.resource_version == base.version;
+            let differs = copy.compare(wanted, is_autoscaled) != Likeness::InSync;
+            Ok(if is_void && differs { Attempt::Stale } else { written })
         };
         match attempt.await {
             Err(error)
@@ -222,7 +222,9 @@ async fn inspect(
 }
 
 pub(super) fn may_recreate(wanted: &Wanted) -> bool {
-    wanted.handling.immutable == Immutable::Recreate && !kinds::of(&wanted.gvk.kind).holds_data
+    wanted.handling.immutable == Immutable::Recreate
+        && wanted.handling.creation == Creation::Now
+        && !kinds::of(&wanted.gvk.kind).holds_data
 }
 
 pub(super) fn immutable(wanted: &Wanted, error: ApiError) -> Fault {

@@ -51,6 +51,7 @@ struct Entry {
 pub(super) struct Book {
     pub outlets: Outlets,
     entries: HashMap<Origin, Entry>,
+    passed: HashMap<Owner, breaker::Passed>,
     /// The origins whose verdicts depend on a namespace of an edge.
     waiting: HashMap<ObjectRef, HashSet<Origin>>,
     /// The owner and edge of each request in flight.
@@ -186,6 +187,10 @@ impl Book {
 
     pub fn is_writing(&self, owner: &Owner, cluster: &ClusterName) -> bool {
         self.writing.iter().any(|it| (&it.0, &it.1) == (owner, cluster))
+    }
+
+    pub fn forget_owner(&mut self, owner: &Owner) {
+        self.passed.remove(owner);
     }
 
     /// How long a repair of this copy has to wait.

@@ -44,6 +44,8 @@ pub struct LiveCopy {
     content: u64,
     inspection: OnceLock<Option<Box<Fault>>>,
     by_update: bool,
+    /// A finalizer or a grace period keeps it.
+    pub(super) is_terminating: bool,
     deleting: AtomicBool,
     shared: Option<Box<SharedList>>,
 }
@@ -109,6 +111,7 @@ impl LiveCopy {
             content,
             replicas,
             by_update,
+            is_terminating: metadata.deletion_timestamp.is_some(),
             deleting: (metadata.deletion_timestamp.is_some()).into(),
             marks,
             generation: metadata.generation,

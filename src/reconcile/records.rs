@@ -81,6 +81,20 @@ where
         self.set(client, record, "", "/metadata/finalizers", &finalizers).await
     }
 
+    pub async fn drop_annotation(
+        &self,
+        client: &Client,
+        record: &K,
+        key: &str,
+    ) -> Result<(), ApiError> {
+        let (path, version) =
+            (self.path(&record.name_any()), record.resource_version().unwrap_or_default());
+        self.watch.put(
+            &client.amend(&path, &version, serde_json::json!({"annotations": {key: null}})).await?,
+        );
+        Ok(())
+    }
+
     pub async fn write_status(
         &self,
         client: &Client,

@@ -195,7 +195,7 @@ impl Replicator {
         let urgency = if cause.trigger >= Trigger::Copy { Urgency::Fresh } else { Urgency::Resync };
         self.queue.add(
             Request::of(source.clone()),
-            Work { cause, backlog: None, witnessed: false },
+            Work { cause, backlog: None, witnessed: Vec::new() },
             urgency,
         );
     }
@@ -221,7 +221,10 @@ impl Replicator {
         let [before, after] =
             [old, new].map(|it| it.map(|source| (&source.controller, source.is_deleting)));
         if before != after {
-            if self.wiring().is_some_and(|wiring| wiring.is_crowded(&object.cluster)) {
+            if self
+                .wiring()
+                .is_some_and(|wiring| wiring.needs_recount(&object.cluster, old.is_none()))
+            {
                 self.outdate();
             }
             if object.name.is_namespaced() {
@@ -231,7 +234,10 @@ impl Replicator {
                 );
             }
         }
-        let work = Work { cause, backlog: None, witnessed: new.is_none() };
+        let lost = old
+            .filter(|_| new.is_none())
+            .and_then(|old| Some(self.wiring()?.routes.picking(object, old)));
+        let work = Work { cause, backlog: None, witnessed: lost.unwrap_or_default() };
         self.queue.add(Request::of((*object).clone()), work, Urgency::Fresh);
     }
 

@@ -120,7 +120,11 @@ impl<T> ListWatch<T> {
             match ended {
                 Err(ApiError::TooLarge(_)) if self.page == PAGE => self.page = SMALL_PAGE,
                 Err(error) => self.fail(client, &error),
-                Ok(()) if self.listed_at.elapsed() > RELIST => {
+                // A server ends a watch early when its CRD has changed, and its last events may
+                // have been pruned by the old schema.
+                Ok(())
+                    if began.elapsed() + GRACE < LIFETIME || self.listed_at.elapsed() > RELIST =>
+                {
                     self.resume = None;
                     self.cache.set_freshness(Freshness::Pending);
                 }

@@ -80,12 +80,20 @@ impl Reader {
             _ if object.is_null() => return Ok(()),
             (Some(version), Some("Mirror")) if version == ours => {}
             (None, _) | (_, None) => {
-                bail!("{}: this is no Kubernetes object: it needs apiVersion and kind", at(""))
+                let key = if kind.is_none() { "kind" } else { "apiVersion" };
+                let keys: Vec<_> = object
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|it| it.keys())
+                    .map(|it| it.escape_default().to_string())
+                    .collect();
+                bail!(
+                    "{}: this is no Kubernetes object: it lacks {key}, and has the keys [{}]",
+                    at(""),
+                    keys.join(", ")
+                )
             }
-            (Some(version), Some(kind))
-                if kind.eq_ignore_ascii_case("Mirror")
-                    && (version == ours || version.contains("weir")) =>
-            {
+            (Some(version), Some(kind)) if version.contains("weir") && kind != "MemberCluster" => {
                 bail!(
                     "{}: a Mirror has apiVersion: {ours} and kind: Mirror",
                     at(if version == ours { "kind" } else { "apiVersion" })
@@ -112,8 +120,9 @@ impl Reader {
 /// Fails with a field's path, and what is wrong there.
 fn decode(mut object: Value) -> Result<Mirror, (String, String)> {
     object.as_object_mut().map(|fields| fields.remove("status"));
-    let mirror: Mirror = serde_path_to_error::deserialize(&object)
-        .map_err(|it| (it.path().to_string(), it.into_inner().to_string()))?;
+    let mirror: Mirror = serde_path_to_error::deserialize(&object).map_err(|it| {
+        (it.path().to_string(), it.into_inner().to_string().replace("u32", "a whole number"))
+    })?;
     let known = serde_json::to_value(&mirror).unwrap_or_default();
     if let Some(path) = unknown_field(&object, &known) {
         return Err((path.trim_start_matches('.').into(), "there is no such field".into()));

@@ -26,7 +26,7 @@ pub struct Doom {
     pub removal: Removal,
     /// A watch saw its source go, or the breaker has let it pass.
     pub cleared: bool,
-    since: Instant,
+    pub since: Instant,
     delay: Duration,
     /// Its owner's wishes are unknown for a moment. It keeps its place, and nothing is done.
     dormant: bool,
@@ -69,6 +69,9 @@ impl Book {
             if plan.lineage.includes(&from.source_id) && !report.owners.contains(&from.owner) {
                 report.owners.push(from.owner.clone());
             }
+            if copy.is_terminating && !wanted.contains(&place) {
+                report.terminating.push((from.owner.clone(), place.clone()));
+            }
             if wanted.contains(&place) || copy.is_deleting() {
                 continue;
             }
@@ -84,7 +87,8 @@ impl Book {
                     owner: from.owner.clone(),
                     keep: terms.keep,
                 },
-                cleared: plan.witnessed || old.as_ref().is_some_and(|old| old.cleared),
+                cleared: plan.witnessed.contains(&from.owner)
+                    || old.as_ref().is_some_and(|old| old.cleared),
                 since: old.map_or_else(Instant::now, |old| old.since),
                 delay: terms.delay,
                 dormant: false,

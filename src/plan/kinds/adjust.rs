@@ -69,6 +69,20 @@ pub(super) fn pod(pod: &mut Value) {
     }
 }
 
+/// Each cluster's controllers keep the taints that describe a node's state.
+pub(super) fn node(node: &mut Value) {
+    let is_state = |taint: &Value| {
+        let domain = taint["key"].as_str().and_then(|key| key.split_once('/'));
+        matches!(domain, Some(("node.kubernetes.io" | "node.cloudprovider.kubernetes.io", _)))
+    };
+    if let Some(taints) = node.pointer_mut("/spec/taints").and_then(Value::as_array_mut) {
+        taints.retain(|taint| !is_state(taint));
+        if taints.is_empty() {
+            remove(node, &["spec", "taints"]);
+        }
+    }
+}
+
 /// A reference that a person wrote reserves the volume, and stays.
 pub(super) fn volume(volume: &mut Value) {
     const BOUND: &str = "pv.kubernetes.io/bound-by-controller";

@@ -48,6 +48,7 @@ pub(super) static TABLE: &[Quirks] = &[
     Quirks {
         kinds: &["Node"],
         omit: &[&["spec", "podCIDR"], &["spec", "podCIDRs"], &["spec", "providerID"]],
+        adjust: adjust::node,
         local_status: true,
         ..PLAIN
     },

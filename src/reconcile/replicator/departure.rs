@@ -25,8 +25,14 @@ impl Resident for Replicator {
             .any(|it| lists_it(&it.footprint.upstreams));
         let deletes = member.spec.on_removal == OnRemoval::Delete;
         let is_idle = self.hub.mirrors.watch.has_listed() && !may_hold && !deletes;
-        if member.pinned_id().is_none() || member.spec.suspend || is_idle {
+        if member.pinned_id().is_none() || is_idle {
             return Stay::Over;
+        }
+        if member.spec.suspend {
+            return Stay::For(
+                "it has copies to delete or finalizers to take off, but spec.suspend is true"
+                    .into(),
+            );
         }
         let knows = |wiring: &_| Wiring::is_leaving(wiring, &name, member.spec.on_removal);
         let Some(wiring) = self.wiring().filter(|it| knows(it) && !self.backlog.is_open()) else {

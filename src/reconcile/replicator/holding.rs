@@ -60,5 +60,12 @@ pub fn decide(
             tally.note(Problem::of_source(source, place, &fault));
         }
     }
+    for (owner, place) in report.terminating.iter().filter(|(owner, _)| holds(owner)) {
+        let fault = Fault::new(
+            Reason::Deleting,
+            "the source's finalizer waits for the copy, which the edge is still deleting",
+        );
+        tallies.entry(owner.clone()).or_default().note(Problem::of_source(source, place, &fault));
+    }
     (waits.is_empty() && !draft.plan.pending).then_some(false)
 }

@@ -39,8 +39,11 @@ impl Replicator {
             return self.record(source, Tallies::new(), &BTreeSet::new());
         };
         // Our finalizer on a deleted source shows as much as a watch would have.
+        let saw = |(owner, skip): &&(Owner, Skip)| {
+            *skip == Skip::Deleting || (*skip == Skip::Absent && work.witnessed.contains(owner))
+        };
         draft.plan.witnessed =
-            work.witnessed || draft.skips.iter().any(|(_, skip)| *skip == Skip::Deleting);
+            draft.skips.iter().filter(saw).map(|(owner, _)| owner.clone()).collect();
 
         let change = Change::planned(work.cause.clone(), source, started);
         let origin = Origin { by: OwnerKind::Mirror, source: source.clone() };

@@ -97,7 +97,7 @@ pub fn plan(routes: &Routes, inputs: &dyn Inputs, object: &ObjectRef) -> Option<
         blind: BTreeSet::new(),
         pending: routes.all.iter().any(|route| route.standing == Standing::Recording),
         owners: routes.owners.clone(),
-        witnessed: false,
+        witnessed: BTreeSet::new(),
     };
     let draft = Draft { plan, claims: Vec::new(), skips: Vec::new(), clashes: Vec::new() };
     let mut planner = Planner { routes, inputs, object, draft, taken: HashMap::new() };
@@ -140,6 +140,7 @@ impl<'a> Planner<'a> {
         let mode = rule.mode(&object.cluster);
         let rendered = chooser.permit(&object.kind, &object.name).and_then(|()| {
             if mode == NamespaceMode::Selected && !object.cluster.is_hub() {
+                self.hold(route);
                 return Err(Fault::new(
                     Reason::Forbidden,
                     "only the hub may send under the mode Selected",

@@ -18,7 +18,7 @@ use super::{
     planner::{self, Draft},
     proof::read_live,
     routes::{Routes, Standing},
-    steward,
+    steward, summary,
     view::{Live, View},
     wiring::{self, Watchers, Wiring},
 };
@@ -60,6 +60,8 @@ pub enum Effect {
     Write(Preview),
     Delete,
     Release,
+    /// It has been deleted, and the edge is not done with it.
+    Terminating,
     Unknown(Fault),
 }
 
@@ -136,12 +138,19 @@ impl Rehearsal {
         self.wiring.ways.get(owner).into_iter().flat_map(|ways| &ways.problems)
     }
 
+    /// Why the Mirror reaches no cluster, or not one that it names.
+    pub fn lack_of_clusters(&self, owner: &Owner) -> Option<String> {
+        let route = self.wiring.routes.of(owner).filter(|route| route.rule.is_some())?;
+        summary::no_clusters(route).or_else(|| summary::stranger(route))
+    }
+
     /// How many deletions the breaker would hold. Call [`Self::findings`] first.
     pub fn held_deletions(&self, owner: &Owner) -> u32 {
         let found = self.wiring.routes.of(owner).zip(self.wiring.ways.get(owner));
-        found.map_or(0, |(route, ways)| {
-            self.delivery.settle(owner, &steward::limits(&route.mirror, ways)).count
-        })
+        let held = found.and_then(|(route, ways)| {
+            self.delivery.settle(owner, &steward::limits(&route.mirror, ways))
+        });
+        held.map_or(0, |held| held.count)
     }
 
     /// `kind` is a word as kubectl takes it.
@@ -277,6 +286,9 @@ impl Rehearsal {
         for (owner, place, fault) in &draft.clashes {
             other(owner, place, refused(fault));
         }
+        for (owner, place) in &report.terminating {
+            other(owner, place, Effect::Terminating);
+        }
         for unwanted in &report.unwanted {
             let keeps = draft.plan.owners.get(&unwanted.owner).is_some_and(|terms| terms.keep);
             if !(keeps && unwanted.place.kind.is_namespace()) {
@@ -311,7 +323,10 @@ fn recorded_routes(hub: &Hub, proposed: &[Mirror], members: &[Arc<MemberCluster>
             },
             |index| Mirror::clone(&mirrors.swap_remove(index)),
         );
-        stand_in.spec = mirror.spec.clone();
+        if stand_in.spec != mirror.spec {
+            stand_in.spec = mirror.spec.clone();
+            stand_in.metadata.generation = stand_in.metadata.generation.map(|it| it + 1);
+        }
         mirrors.push(Arc::new(stand_in));
     }
     let recorded = resolve(mirrors).all.into_iter().map(|route| {

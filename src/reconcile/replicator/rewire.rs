@@ -80,7 +80,7 @@ impl Replicator {
             let cause = Cause::now(Trigger::Resync, request.object());
             self.queue.add(
                 request,
-                Work { cause, backlog: Some(ticket.clone()), witnessed: false },
+                Work { cause, backlog: Some(ticket.clone()), witnessed: Vec::new() },
                 Urgency::Resync,
             );
         }

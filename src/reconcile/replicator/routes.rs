@@ -13,7 +13,7 @@ use crate::{
     api::{
         self,
         condition::Fault,
-        id::{ClusterName, Kind, ObjectName},
+        id::{ClusterName, Kind, ObjectName, ObjectRef},
         member::{MemberCluster, OnRemoval, Role},
         mirror::{Footprint, Mirror},
         policy::DeletionPolicy,
@@ -22,6 +22,7 @@ use crate::{
     plan::{
         Lineage, Owner, Terms,
         marks::{Installation, Provenance},
+        source::Source,
     },
 };
 
@@ -130,6 +131,15 @@ impl Routes {
         member.is_some_and(|member| {
             member.lineage.as_ref().is_none_or(|it| it.includes(&from.source_id))
         })
+    }
+
+    /// The Mirrors whose `resources` match `source`.
+    pub fn picking(&self, object: &ObjectRef, source: &Source) -> Vec<Owner> {
+        let picks = |rule: &Rule| {
+            rule.picks_of(&object.kind).any(|pick| pick.selects(&object.name, source))
+        };
+        let routes = self.all.iter().filter(|route| route.rule.as_ref().is_some_and(picks));
+        routes.map(|route| route.owner.clone()).collect()
     }
 
     pub fn edges(&self) -> impl Iterator<Item = &ClusterName> {

@@ -126,6 +126,9 @@ pub fn terms(deletion: &Deletion) -> Result<Terms, Fault> {
     let delay = deletion.delay.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative());
     let delay =
         delay.ok_or_else(|| invalid("deletion.delay", "give a duration, such as 90s or 1h30m"))?;
+    if deletion.limit_percent > Some(100) {
+        return Err(invalid("deletion.limitPercent", "it is at most 100"));
+    }
     Ok(Terms { keep: deletion.policy == DeletionPolicy::Keep, delay: delay.into() })
 }
 

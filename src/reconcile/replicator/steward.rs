@@ -106,7 +106,9 @@ impl Replicator {
         if self.backlog.is_open() {
             return Ok(Next::After(AFTER_BACKLOG));
         }
-        let held_deletions = self.delivery.settle(&route.owner, &limits(mirror, ways));
+        let Some(held_deletions) = self.delivery.settle(&route.owner, &limits(mirror, ways)) else {
+            return Ok(Next::After(AFTER_BACKLOG));
+        };
         let tally = self.ledger.lock().sum(&route.owner);
         let reach = self.remaining(wiring, route, ways, &tally);
         if route.standing == Standing::Deleting
@@ -122,6 +124,10 @@ impl Replicator {
         let status = summary::acting(mirror, route, progress, Timestamp::now());
         if self.is_passing(&route.owner, mirror, &status) {
             return Ok(Next::After(DEBOUNCE));
+        }
+        if mirror.status.as_ref() == Some(&status) && mirror.annotations().contains_key(APPROVAL) {
+            // It has been used, or fits nothing. Left there, it would pass the same set another day.
+            self.hub.mirrors.drop_annotation(client, mirror, APPROVAL).await?;
         }
         self.report(client, mirror, &status).await?;
         Ok(next)
@@ -173,7 +179,10 @@ impl Replicator {
         };
         let since = *busy_since.entry(owner.clone()).or_insert_with(Instant::now);
         let old = mirror.status.as_ref().and_then(|status| find_ready(&status.conditions));
-        old.is_some_and(|old| old.observed_generation == new.observed_generation)
+        let is_same_hold =
+            mirror.status.as_ref().is_some_and(|it| it.held_deletions == status.held_deletions);
+        is_same_hold
+            && old.is_some_and(|old| old.observed_generation == new.observed_generation)
             && since.elapsed() < PATIENCE
     }
 
@@ -203,13 +212,15 @@ fn says(mirror: &Mirror, reason: Reason) -> bool {
 }
 
 pub(super) fn limits<'a>(mirror: &'a Mirror, ways: &Ways) -> Limits<'a> {
-    let has_tripped = mirror.status.as_ref().is_some_and(|it| it.held_deletions.count > 0);
-    let is_partial =
-        ways.problems.iter().any(|it| Reason::parse(&it.reason) != Some(Reason::OverLimit));
     Limits {
         count: mirror.spec.deletion.limit,
         percent: mirror.spec.deletion.limit_percent,
         approved: mirror.annotations().get(APPROVAL).map(String::as_str),
-        latched: has_tripped && is_partial,
+        generation: mirror.metadata.generation,
+        tripped_at: mirror.status.as_ref().and_then(|status| status.held_deletions.generation),
+        is_partial: ways
+            .problems
+            .iter()
+            .any(|it| Reason::parse(&it.reason) != Some(Reason::OverLimit)),
     }
 }

@@ -53,12 +53,9 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
     let Progress { tally, wide, reach, held_deletions } = progress;
     let Tally { sources, copies, synced, failed, pending, leaving, problems, .. } = tally;
     let problems = most_telling(wide, problems);
-    let no_clusters = |field, role| {
-        (
-            Reason::NoClusters,
-            format!("spec.{field}.clusters selects no cluster with the role {role}"),
-        )
-    };
+    let delay = &mirror.spec.deletion.delay;
+    let delay = if delay == "0s" { String::new() } else { format!(", after a delay of {delay}") };
+    let left = format!("left to delete, namespaces included: {leaving}{delay}");
     let (reason, message) = match problems.first() {
         _ if held_deletions.count > 0 => {
             let (count, name) = (held_deletions.count, &route.owner.name);
@@ -71,20 +68,21 @@ pub fn acting(mirror: &Mirror, route: &Route, progress: Progress, now: Timestamp
         }
         first if route.standing == Standing::Deleting => {
             let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or_default();
-            (Reason::Deleting, format!("{leaving} copies are left to delete{waits}"))
+            (Reason::Deleting, format!("{left}{waits}"))
         }
         Some(first) => {
             (Reason::parse(&first.reason).unwrap_or(Reason::Rejected), first.to_string())
         }
-        None if leaving > 0 => {
-            (Reason::Progressing, format!("{leaving} copies are left to delete"))
-        }
-        None if route.upstreams.is_empty() => no_clusters("from", "Upstream"),
-        None if route.edges.is_empty() => no_clusters("to", "Downstream"),
+        None if leaving > 0 => (Reason::Progressing, left),
         None => {
-            let done = synced == copies && pending == 0 && reach == route.needed;
-            let reason = if done { Reason::Synced } else { Reason::Progressing };
-            (reason, format!("{synced} of {copies} copies are in sync{}", strangers(route)))
+            if let Some(message) = no_clusters(route) {
+                (Reason::NoClusters, message)
+            } else {
+                let note = stranger(route).map(|it| format!("; {it}")).unwrap_or_default();
+                let done = synced == copies && pending == 0 && reach == route.needed;
+                let reason = if done { Reason::Synced } else { Reason::Progressing };
+                (reason, format!("{synced} of {copies} copies are in sync{note}"))
+            }
         }
     };
     let old = mirror.status.as_ref().map_or(&[][..], |status| &status.conditions);
@@ -114,21 +112,26 @@ fn most_telling(wide: &BTreeSet<Problem>, of_sources: BTreeSet<Problem>) -> Vec<
     problems
 }
 
+pub fn no_clusters(route: &Route) -> Option<String> {
+    let sides = [(&route.upstreams, "from", "Upstream"), (&route.edges, "to", "Downstream")];
+    let (_, field, role) = sides.into_iter().find(|(matched, ..)| matched.is_empty())?;
+    Some(format!("spec.{field}.clusters selects no cluster with the role {role}"))
+}
+
 /// Names the first cluster that the spec names in vain. It is no problem: it may be yet to join.
-fn strangers(route: &Route) -> String {
+pub fn stranger(route: &Route) -> Option<String> {
     let spec = &route.mirror.spec;
     let sides = [
         (&spec.from.clusters, &route.upstreams, "upstream"),
         (&spec.to.clusters, &route.edges, "edge"),
     ];
-    let stranger = sides.into_iter().find_map(|(selector, matched, role)| {
+    sides.into_iter().find_map(|(selector, matched, role)| {
         let is_matched = |name: &&String| {
             matched.pinned.iter().chain(matched.unmet.keys()).any(|it| it.as_str() == *name)
         };
         Some(format!(
-            "; {} is no selected {role}",
+            "{} is no selected {role}",
             selector.names.iter().flatten().find(|it| !is_matched(it))?
         ))
-    });
-    stranger.unwrap_or_default()
+    })
 }

@@ -12,7 +12,10 @@ use std::{
 };
 
 use self::opener::Opener;
-use super::{feeds::Feeds, routes::Routes};
+use super::{
+    feeds::{Census, Feeds},
+    routes::Routes,
+};
 use crate::{
     api::{
         id::{ClusterName, Kind, ObjectRef},
@@ -108,13 +111,16 @@ impl Wiring {
         wiring
     }
 
-    /// Whether some Mirror is near or past its `objectLimit` in `upstream`.
-    pub fn is_crowded(&self, upstream: &ClusterName) -> bool {
-        let mut rules = self.routes.all.iter().filter_map(|route| route.rule.as_ref());
-        let is_crowded = |feeds: &Feeds| {
-            !feeds.censuses.is_empty() || rules.any(|rule| feeds.crowding(rule).is_some())
-        };
-        self.feeds.get(upstream).is_some_and(is_crowded)
+    /// Whether a source that came to `upstream`, or went, may take a Mirror across its `objectLimit`.
+    pub fn needs_recount(&self, upstream: &ClusterName, came: bool) -> bool {
+        let Some(feeds) = self.feeds.get(upstream) else { return false };
+        self.routes.all.iter().any(|route| match feeds.censuses.get(&route.owner) {
+            Some(Census::Over) => !came,
+            census => {
+                census.is_some()
+                    || route.rule.as_ref().is_some_and(|rule| feeds.crowding(rule).is_some())
+            }
+        })
     }
 
     /// The sources whose plans depend on the namespaces of `edge`.

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::{runtime::queue::Note, telemetry::change::Cause};
+use crate::{plan::Owner, runtime::queue::Note, telemetry::change::Cause};
 
 #[derive(Clone)]
 pub struct Work {
     pub cause: Cause,
     /// Present if the request is part of a resync.
     pub backlog: Option<Ticket>,
-    /// A watch saw the source deleted or unlabelled.
-    pub witnessed: bool,
+    /// The Mirrors that selected the source when a watch saw it deleted or unlabelled.
+    pub witnessed: Vec<Owner>,
 }
 
 impl Note for Work {
     fn merge(&mut self, later: Self) {
-        self.witnessed |= later.witnessed;
+        self.witnessed.extend(later.witnessed);
         self.cause.merge(later.cause);
         self.backlog = self.backlog.take().or(later.backlog);
     }
