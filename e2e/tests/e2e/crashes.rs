@@ -69,6 +69,8 @@ impl Step {
 /// Lets so many writes reach the clusters. The last of them gets no reply, and no further one
 /// gets through, so Weir might as well have died at that moment.
 struct Fuse {
+    writes: usize,
+    count: Arc<AtomicUsize>,
     last: [Injection; 4],
     _later: [Injection; 4],
 }
@@ -88,7 +90,11 @@ impl Fuse {
                 call.is_write() && count.load(Ordering::SeqCst) > writes
             })
         });
-        Self { last, _later: later }
+        Self { writes, count, last, _later: later }
+    }
+
+    fn is_reached(&self) -> bool {
+        self.count.load(Ordering::SeqCst) >= self.writes
     }
 
     async fn blown(&self) -> Result<()> {
@@ -124,12 +130,12 @@ async fn a_crash_after_any_write_ends_as_a_clean_run_does() -> Result<()> {
     let (clean, writes) = clean_run().await?;
     let places: Vec<_> = clean.edges.keys().collect();
     assert_eq!(places, ["edge-2/ID", "edge-2/ID/ConfigMap/kept"]);
-    eprintln!("a clean run has {writes} writes");
 
     let run = async |k| crashed_run(k, &clean).await.with_context(|| format!("write {k}"));
     let runs = stream::iter(1..=writes).map(run).buffer_unordered(RUNS_AT_ONCE);
     let crashes = runs.try_fold(0, async |sum, crashed| Ok(sum + usize::from(crashed))).await?;
-    assert!(crashes > writes / 2, "only {crashes} runs crashed");
+    eprintln!("a clean run has {writes} writes, and {crashes} runs got as far as their crash");
+    assert!(crashes > writes / 2);
     // How many statuses a run writes depends on its timing.
     for k in writes + 1.. {
         if !run(k).await? {
@@ -161,10 +167,10 @@ async fn crashed_run(k: usize, clean: &End) -> Result<bool> {
             tokio::select! {
                 biased;
                 blown = set.blown() => blown?,
-                shown = step.shows(&bed) => {
-                    shown?;
-                    continue;
-                }
+                shown = step.shows(&bed) => shown.with_context(|| format!("{step:?}"))?,
+            }
+            if !set.is_reached() {
+                continue;
             }
             bed.weir.kill()?;
             for path in paths.all() {
