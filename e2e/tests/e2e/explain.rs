@@ -43,7 +43,7 @@ async fn explain_says_which_mirrors_select_an_object_and_which_edges_have_it() -
     ] {
         ensure_line(&told, words)?;
     }
-    for object in ["deployments/web", "Deployment.apps/web", "deployment.v1.apps/web"] {
+    for object in ["deployments/web", "Deployment.apps/web", "deployments.v1.apps/web"] {
         assert_eq!(explain(&bed, object).await?, told, "{object}");
     }
     ensure_line(&explain(&bed, "deploy/another").await?, &["does not exist"])

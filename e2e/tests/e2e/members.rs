@@ -1,9 +1,9 @@
 //! A `MemberCluster`'s `replaces`, `suspend` and `onRemoval`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::{
-    Verb,
+    Verb, eventually,
     hub::{self, Role},
     text_at,
 };
@@ -11,7 +11,7 @@ use testbed::{
 use crate::{
     bed::{
         Bed, Cluster, ensure_fits,
-        objects::{CONFIG_MAP, MEMBER, MIRROR, SECRET, same_as, text},
+        objects::{CONFIG_MAP, Kind, MEMBER, MIRROR, SECRET, same_as, text},
     },
     breaker::{FOUR, ensure_stay, holds, mirror_four, release},
     deletion::{ensure_held, ensure_unmarked},
@@ -33,6 +33,15 @@ async fn remove_with_copies(bed: &Bed, member: &Cluster) -> Result<()> {
     set(bed, member.name, json!({"onRemoval": "Delete"})).await?;
     bed.reason(MEMBER, member.name, "Connected").await?;
     bed.hub.root().delete(MEMBER, member.name).await
+}
+
+/// Waits until a member or a Mirror says that its deletion waits for this.
+async fn waits_for(bed: &Bed, kind: Kind, name: &str, what: &str) -> Result<()> {
+    eventually(&format!("{name} names {what}"), || async {
+        let message = bed.reason(kind, name, "Deleting").await?;
+        message.contains(what).then_some(()).context(message)
+    })
+    .await
 }
 
 #[tokio::test]
@@ -152,8 +161,7 @@ async fn the_copies_from_an_upstream_that_is_removed_under_delete_meet_the_break
     mirror_four(&bed, json!({"limit": 3})).await?;
     remove_with_copies(&bed, &bed.acme).await?;
     let token = holds(&bed, 8).await?;
-    let message = bed.reason(MEMBER, "acme", "Deleting").await?;
-    assert!(message.contains("Mirror/shop"), "{message}");
+    waits_for(&bed, MEMBER, "acme", "Mirror/shop").await?;
     ensure_stay(&bed, &FOUR).await?;
 
     release(&bed, &token).await?;
@@ -178,11 +186,9 @@ async fn a_lost_edge_holds_up_its_removal_and_its_mirrors_only_until_it_is_given
 
     let hub = bed.hub.root();
     hub.delete(MEMBER, "edge-2").await?;
-    let message = bed.reason(MEMBER, "edge-2", "Deleting").await?;
-    assert!(message.contains("onRemoval: Keep"), "{message}");
+    waits_for(&bed, MEMBER, "edge-2", "onRemoval: Keep").await?;
     hub.delete(MIRROR, "shop").await?;
-    let message = bed.reason(MIRROR, "shop", "Deleting").await?;
-    assert!(message.contains("edge-2"), "{message}");
+    waits_for(&bed, MIRROR, "shop", "edge-2").await?;
 
     set(&bed, "edge-2", json!({"onRemoval": "Keep"})).await?;
     hub.gone(MEMBER, "edge-2").await?;

@@ -80,7 +80,7 @@ async fn an_error_gives_the_file_the_line_and_the_cause() -> Result<()> {
     let (good, second) = (mirror("first", "shop"), mirror("second", "shop"));
     // The second document starts on line 15.
     for (from, to, line, cause) in [
-        ("  to:", "\tto:", 26, "not valid YAML"),
+        ("  to:", "\tto:", 26, "a tab"),
         ("names: [second]", "name: [second]", 25, "spec.resources[0].name: there is no such field"),
         ("{names: [edge-1]}", "{matchLabel: {}}", 27, "spec.to.clusters.matchLabel"),
         ("names: [second]", "names: second", 25, "spec.resources[0].names"),
