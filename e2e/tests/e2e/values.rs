@@ -134,8 +134,8 @@ async fn bed_with_schemaless(kind: Kind) -> Result<Bed> {
 async fn replace_spec(bed: &Bed, kind: Kind, name: &str, spec: &Value) -> Result<()> {
     let Space { client, name: namespace, .. } = &bed.source;
     let path = client.path(kind.api_version, kind.name, namespace, name).await?;
-    let patch = json!([{"op": "replace", "path": "/spec", "value": spec}]);
-    client.request(Method::PATCH, &path, Some(Payload::JsonPatch(&patch))).await?.success()?;
+    let steps = json!([{"op": "replace", "path": "/spec", "value": spec}]);
+    client.request(Method::PATCH, &path, Some(Payload::JsonPatch(&steps))).await?.success()?;
     Ok(())
 }
 

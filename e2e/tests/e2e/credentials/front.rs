@@ -79,9 +79,9 @@ impl Front {
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
         let acceptor = acceptor(&authority, manner)?;
         let route = Arc::new(Route::new(cluster, manner)?);
-        let served = Arc::clone(&route);
+        let shared = Arc::clone(&route);
         let (address, server) = listen(move |stream| {
-            let (route, acceptor) = (Arc::clone(&served), acceptor.clone());
+            let (route, acceptor) = (Arc::clone(&shared), acceptor.clone());
             async move {
                 if manner.plain {
                     route.serve(stream).await
