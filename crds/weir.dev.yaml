@@ -251,7 +251,7 @@ spec:
                   limit:
                     default: 100
                     description: |-
-                      More inferred deletions than this are held until they are approved. Those of sources that
+                      More inferred deletions than this, within a minute, are held until they are approved. Those of sources that
                       Weir saw deleted or unlabelled are not inferred.
                     format: uint32
                     minimum: 0.0
@@ -715,6 +715,13 @@ spec:
                     description: How many copies would go.
                     format: uint32
                     minimum: 0.0
+                    type: integer
+                  generation:
+                    description: >-
+                      The generation at which the breaker tripped. It stays for as long as that may
+                      still matter.
+                    format: int64
+                    nullable: true
                     type: integer
                   groups:
                     description: The 20 largest groups of them.
