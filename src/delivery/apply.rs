@@ -129,7 +129,7 @@ impl Delivery {
             // A write that changed nothing shows that the cache is wrong. Trying at once would not help.
             let is_void = decode::<Envelope>(&reply)?.metadata.resource_version == base.version;
             let differs = copy.compare(wanted, is_autoscaled) != Likeness::InSync;
-            Ok(if is_void && differs { Attempt::Stale } else { written })
+            Ok::<_, ApiError>(if is_void && differs { Attempt::Stale } else { written })
         };
         match attempt.await {
             Err(error)

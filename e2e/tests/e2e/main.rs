@@ -7,6 +7,7 @@ mod api_server;
 mod approve;
 mod bed;
 mod breaker;
+mod bypasses;
 mod commands;
 mod crashes;
 mod crds;
