@@ -117,7 +117,10 @@ impl Client {
 
     /// Server-side apply, which takes over any field that another manager holds.
     pub async fn apply(&self, path: &str, object: &Value, dry: bool) -> Result<Bytes, ApiError> {
-        let path = strictly(path, dry) + "&force=true";
+        // Apply itself refuses a field that a built-in kind lacks. The server's further check only
+        // parses the body a second time, which is much of its work.
+        let is_built_in = object["apiVersion"].as_str().is_some_and(|it| !it.contains('.'));
+        let path = query(path, if is_built_in { "Ignore" } else { STRICT }, dry) + "&force=true";
         let body = safe_as_yaml(object.to_string());
         self.send(write(Method::PATCH, &path, "application/apply-patch+yaml", body)?).await
     }
@@ -130,7 +133,7 @@ impl Client {
     ) -> Result<Bytes, ApiError> {
         self.send(write(
             Method::POST,
-            &strictly(collection, dry),
+            &query(collection, STRICT, dry),
             "application/json",
             object.to_string(),
         )?)
@@ -139,8 +142,13 @@ impl Client {
 
     /// Replaces the object, if it is still at the resourceVersion that `object` holds.
     pub async fn update(&self, path: &str, object: &Value, dry: bool) -> Result<Bytes, ApiError> {
-        self.send(write(Method::PUT, &strictly(path, dry), "application/json", object.to_string())?)
-            .await
+        self.send(write(
+            Method::PUT,
+            &query(path, STRICT, dry),
+            "application/json",
+            object.to_string(),
+        )?)
+        .await
     }
 
     /// Merges `metadata` into the object's, if it is still at `version` or that is empty. A null
@@ -239,9 +247,11 @@ pub fn decode<T: DeserializeOwned>(reply: &[u8]) -> Result<T, ApiError> {
 }
 
 /// The server then refuses a field that it does not know, where it would drop it.
-fn strictly(path: &str, dry: bool) -> String {
+const STRICT: &str = "Strict";
+
+fn query(path: &str, validation: &str, dry: bool) -> String {
     let dry = if dry { "&dryRun=All" } else { "" };
-    format!("{path}?fieldManager={MANAGER}&fieldValidation=Strict{dry}")
+    format!("{path}?fieldManager={MANAGER}&fieldValidation={validation}{dry}")
 }
 
 fn read(path: &str, accept: &'static str) -> Result<Request<Full<Bytes>>, ApiError> {

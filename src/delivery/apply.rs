@@ -173,11 +173,14 @@ impl Delivery {
         reply: &[u8],
         how: Written,
     ) -> Result<Attempt, ApiError> {
-        let Some(applied) = self.read(target, reply)?.filter(|it| it.marks == wanted.marks) else {
+        let copies = &target.outlet.copies;
+        let applied = match copies.put(reply) {
+            Some(cached) => Some(cached),
+            None => self.read(target, reply)?.map(Arc::new),
+        };
+        let Some(applied) = applied.filter(|it| it.marks == wanted.marks) else {
             return Err(ApiError::Malformed("the edge changed or removed Weir's marks".into()));
         };
-        let copies = &target.outlet.copies;
-        copies.put(reply);
         if let Some(cached) = copies.get(&wanted.name).filter(|it| it.marks == wanted.marks) {
             cached.settle(&applied, target.outlet.is_autoscaled(&wanted.name));
         }

@@ -40,8 +40,8 @@ pub struct LiveCopy {
     replicas_settled: AtomicBool,
     /// The shape was seen to change under the same digest, so no dry run is needed to tell.
     edited: bool,
-    /// A hash of all its values. While that stays, so does what an inspection has found.
-    content: u64,
+    /// A hash of all its values, once it has been inspected. While that stays, so does the finding.
+    content: Option<u64>,
     inspection: OnceLock<Option<Box<Fault>>>,
     by_update: bool,
     /// A finalizer or a grace period keeps it.
@@ -94,8 +94,10 @@ impl LiveCopy {
         });
         let same_object = raw.previous.filter(|previous| previous.uid == metadata.uid);
         let same_write = same_object.filter(|previous| previous.marks.digest == marks.digest);
-        let content =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one((fields::content(live), replicas));
+        let was_inspected = same_write.is_some_and(|it| it.inspection.get().is_some());
+        let content = was_inspected.then(|| {
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((fields::content(live), replicas))
+        });
         let kept =
             |is_kept: &dyn Fn(&Self) -> bool| AtomicBool::new(same_write.is_some_and(is_kept));
         Ok(Some(Self {

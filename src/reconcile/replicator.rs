@@ -64,7 +64,8 @@ use crate::{
 const LANE_CAP: usize = 4;
 const STEWARDS: usize = 4;
 
-/// Watches that start together become ready within moments, and share a wiring.
+/// Watches that start together become ready within moments, and share a wiring. The replies of a
+/// source's edges likewise share a plan.
 const SETTLE: Duration = Duration::from_millis(10);
 
 pub struct Replicator {
@@ -193,7 +194,9 @@ impl Replicator {
 
     fn enqueue(&self, source: &ObjectRef, cause: Cause) {
         let urgency = if cause.trigger >= Trigger::Copy { Urgency::Fresh } else { Urgency::Resync };
-        self.queue.add(
+        let delay = if cause.trigger == Trigger::Progress { SETTLE } else { Duration::ZERO };
+        self.queue.add_after(
+            delay,
             Request::of(source.clone()),
             Work { cause, backlog: None, witnessed: Vec::new() },
             urgency,

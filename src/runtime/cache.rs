@@ -221,12 +221,14 @@ impl<T> Cache<T> {
 
     /// Takes in the reply to a request, so that the next plan does not wait for the watch.
     /// It is dropped if the watch has been there already: the object may have gone since.
-    pub fn put(&self, reply: &[u8]) {
-        if let Ok(json) = str::from_utf8(reply)
-            && let Ok(header) = serde_json::from_str::<Header>(json)
-        {
-            self.update(&header, Some(json), Via::Reply);
-        }
+    /// Returns the object, if the cache now holds that very version.
+    pub fn put(&self, reply: &[u8]) -> Option<Arc<T>> {
+        let json = str::from_utf8(reply).ok()?;
+        let header = serde_json::from_str::<Header>(json).ok()?;
+        self.update(&header, Some(json), Via::Reply);
+        let (state, version) = (self.state.read(), header.version().0?);
+        let entry = state.objects.get(&header.name()).filter(|it| it.version.0 == Some(version));
+        entry.map(|entry| entry.object.clone())
     }
 
     /// Drops `object`, which a live read has shown to be gone, unless the watch has replaced it.
