@@ -18,7 +18,7 @@ pub struct Options {
     #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
     objects: u32,
     /// How many times each side is measured.
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// How many writes the bare client keeps in flight to each edge.
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
