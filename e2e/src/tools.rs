@@ -54,7 +54,11 @@ pub fn shared_file(relative: &str) -> Result<Option<String>> {
 }
 
 /// `$WEIR_BIN`, or else the `weir` that was built with the same profile as the caller.
-pub(crate) fn weir() -> Result<PathBuf> {
+///
+/// # Errors
+///
+/// If it has not been built.
+pub fn weir() -> Result<PathBuf> {
     let path = if let Some(path) = path_from("WEIR_BIN") {
         path
     } else {

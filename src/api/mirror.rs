@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    condition::Fault,
+    condition::{Fault, Reason},
     id::{ClusterName, ObjectRef},
     policy::{Deletion, Drift, Existing, HeldDeletions, Immutable},
     selector::{LabelSelector, Labels, Selector},
@@ -214,6 +214,11 @@ impl Problem {
     pub fn of_cluster(cluster: &ClusterName, fault: &Fault) -> Self {
         let (reason, message) = (fault.reason.to_string(), fault.message.to_string());
         Self { cluster: cluster.to_string(), reason, message, ..Self::default() }
+    }
+
+    /// Whether this problem of a whole cluster or kind keeps it out of sight.
+    pub fn obscures(&self) -> bool {
+        Reason::parse(&self.reason) != Some(Reason::OverLimit)
     }
 
     /// A problem of `source` at `place`, which is a copy or the source itself.

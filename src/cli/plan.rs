@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::{hub::HubArgs, setup::ControllerArgs, text::print};
 use crate::{
-    api::condition::Reason,
     delivery::{Preview, Verb},
     plan::{Owner, kinds},
     reconcile::replicator::rehearsal::{Effect, Finding, Rehearsal},
@@ -60,7 +59,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             let _ = writeln!(listing.text, "! {owner}: {lack}");
         }
         for problem in rehearsal.problems(owner) {
-            is_partial |= Reason::parse(&problem.reason) != Some(Reason::OverLimit);
+            is_partial |= problem.obscures();
             listing.problems += 1;
             let _ = writeln!(listing.text, "! {owner}: {}: {problem}", problem.reason);
         }

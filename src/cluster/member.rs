@@ -148,6 +148,11 @@ impl Cluster {
         }
     }
 
+    /// The client, while the cluster is up and not suspended.
+    pub fn writer(&self) -> Option<Client> {
+        self.client().filter(|_| !self.is_suspended())
+    }
+
     /// Changes whenever the health may have.
     pub fn epoch(&self) -> u64 {
         self.state.borrow().epoch

@@ -60,7 +60,7 @@ impl EventWriter {
     pub fn start(tasks: &Tasks) -> Self {
         let queue = Queue::new("event", LANE_CAP);
         queue.serve(tasks, |warning: Arc<Warning>, cluster: Arc<Cluster>| async move {
-            if let Some(client) = cluster.client().filter(|_| !cluster.is_suspended())
+            if let Some(client) = cluster.writer()
                 && let Err(error) = write(&client, &warning).await
             {
                 tracing::debug!(cluster = %cluster.name, %error, "cannot write an Event");

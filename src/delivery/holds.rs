@@ -83,7 +83,7 @@ impl HoldWriter {
     async fn work(self: Arc<Self>, source: ObjectRef) -> Next {
         let slot = self.slots.lock().get(&source).map(|slot| (slot.cluster.clone(), slot.held));
         let Some((cluster, held)) = slot else { return Next::Done };
-        let Some(client) = cluster.client().filter(|_| !cluster.is_suspended()) else {
+        let Some(client) = cluster.writer() else {
             return Next::Retry;
         };
         let fault = match self.write(&client, &source, held).await {

@@ -143,7 +143,7 @@ impl StatusWriter {
         let Some((write, failures)) = self.slots.lock().get(&source).and_then(waiting) else {
             return Next::Done;
         };
-        let Some(client) = write.cluster.client().filter(|_| !write.cluster.is_suspended()) else {
+        let Some(client) = write.cluster.writer() else {
             return Next::Retry;
         };
         let outcome = write.send(&client, &source, failures).await;

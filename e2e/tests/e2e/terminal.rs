@@ -1,6 +1,6 @@
 //! Runs `weir`'s commands as a person at a terminal does.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{fs, process::Command};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -31,7 +31,10 @@ impl Terminal {
     pub async fn run(&self, args: &[&str], input: &str) -> Result<Output> {
         self.save("input", input)?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"exec "$@" < input"#, "sh"]).arg(binary()?).args(args);
+        shell
+            .args(["-c", r#"exec "$@" < input"#, "sh"])
+            .arg(fs::canonicalize(testbed::tools::weir()?)?)
+            .args(args);
         Output::of(shell.current_dir(&self.folder).env_clear().env("KUBECONFIG", "kubeconfig"))
             .await
     }
@@ -45,13 +48,6 @@ impl Terminal {
     pub async fn plan(&self, spec: &Value) -> Result<Output> {
         self.save("shop.json", &manifest("shop", spec).to_string())?;
         self.rehearse(&["plan", "-f", "shop.json"], "").await
-    }
-}
-
-fn binary() -> Result<PathBuf> {
-    match env::var_os("WEIR_BIN").filter(|path| !path.is_empty()) {
-        Some(path) => Ok(fs::canonicalize(path)?),
-        None => Ok(fs::canonicalize(env::current_exe()?.with_file_name("../weir"))?),
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
         self,
         condition::{Reason, find_ready},
         id::ObjectRef,
-        mirror::{Mirror, MirrorStatus},
+        mirror::{Mirror, MirrorStatus, Problem},
         policy::APPROVAL,
     },
     cluster::{ApiError, Client},
@@ -218,9 +218,6 @@ pub(super) fn limits<'a>(mirror: &'a Mirror, ways: &Ways) -> Limits<'a> {
         approved: mirror.annotations().get(APPROVAL).map(String::as_str),
         generation: mirror.metadata.generation,
         tripped_at: mirror.status.as_ref().and_then(|status| status.held_deletions.generation),
-        is_partial: ways
-            .problems
-            .iter()
-            .any(|it| Reason::parse(&it.reason) != Some(Reason::OverLimit)),
+        is_partial: ways.problems.iter().any(Problem::obscures),
     }
 }
