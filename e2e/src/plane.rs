@@ -104,6 +104,10 @@ impl Plane {
         let port = Port::reserve()?;
         let credentials = Credentials::new(name)?;
         let mut command = api_server(program, &folder, &port, &credentials, &etcd)?;
+        if program == tools::program("kube-apiserver")? {
+            // It needs an etcd that reports every watch's progress, which triples a plane's CPU at rest.
+            command.arg("--feature-gates=SizeBasedListCostEstimate=false");
+        }
         if let Some(collector) = collector {
             let config = format!("{TRACING}endpoint: {collector}\n");
             command.arg("--tracing-config-file").arg(put(&folder, "tracing.yaml", &config)?);

@@ -72,7 +72,6 @@ async fn serve(folder: &TempDir, client: &Port, peer: &Port) -> Result<Process> 
     command
         .current_dir(folder)
         .args(["--data-dir=data", "--unsafe-no-fsync"])
-        .arg("--experimental-watch-progress-notify-interval=1s")
         .args(["--listen-client-urls", &url(client)])
         .args(["--advertise-client-urls", &url(client)])
         .args(["--listen-peer-urls", &url(peer)])

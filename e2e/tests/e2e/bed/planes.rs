@@ -19,7 +19,7 @@ use super::{
 };
 
 /// Bounds the API servers, however many threads the test runner has.
-static HUB_LIMIT: Semaphore = Semaphore::const_new(4);
+static HUB_LIMIT: Semaphore = Semaphore::const_new(6);
 static IDLE_HUBS: Mutex<Vec<&'static Plane>> = Mutex::new(Vec::new());
 
 pub struct Members {

@@ -18,7 +18,7 @@ use super::{
 };
 
 /// Bounds the API servers, however many threads the test runner has.
-static LIMIT: Semaphore = Semaphore::const_new(2);
+static LIMIT: Semaphore = Semaphore::const_new(4);
 static IDLE: Mutex<Vec<&'static Members>> = Mutex::new(Vec::new());
 
 /// The sole use of clusters that have no custom object, and none of Weir's CRDs. They have those of
