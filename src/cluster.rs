@@ -4,6 +4,7 @@ pub mod claims;
 pub mod client;
 pub mod discovery;
 pub mod error;
+pub mod events;
 pub mod health;
 pub mod kubeconfig;
 mod mandate;

@@ -24,11 +24,13 @@ mod job;
 mod outlet;
 mod preview;
 mod prune;
+mod record;
 mod send;
 mod status;
 #[cfg(test)]
 mod tests;
 mod worker;
+mod writer;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -45,11 +47,12 @@ pub use self::{
     copy::{LiveCopy, LiveNamespace},
     courier::Courier,
     events::{EventWriter, Warning},
-    holds::HoldWriter,
+    holds::HoldWrite,
     outlet::Outlet,
     preview::{Preview, Verb},
-    status::{StatusWrite, StatusWriter},
-    worker::log,
+    record::record,
+    status::StatusWrite,
+    writer::{SourceWrite, SourceWriter},
 };
 use crate::{
     api::{
@@ -234,7 +237,7 @@ impl Delivery {
     pub fn pass(&self, owner: &Owner, token: u64) {
         let cleared = self.book.lock().pass(owner, token);
         for origin in cleared {
-            self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+            self.announce_progress(&origin);
         }
     }
 
@@ -269,7 +272,7 @@ impl Delivery {
         let enqueue = &mut |key| self.enqueue(key, change);
         let (left, news) = self.book.lock().condemn(origin, confirmed, change, enqueue);
         if news {
-            self.announce(origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+            self.announce_progress(origin);
         }
         left
     }
@@ -362,7 +365,7 @@ impl Delivery {
         let Event::Object { object, .. } = event else { return };
         let waiting = self.book.lock().take_waiting(object);
         for origin in waiting {
-            self.announce(&origin, &Cause::now(Trigger::Progress, origin.source.clone()));
+            self.announce_progress(&origin);
         }
     }
 
@@ -382,6 +385,10 @@ impl Delivery {
                 );
             }
         }
+    }
+
+    fn announce_progress(&self, origin: &Origin) {
+        self.announce(origin, &Cause::now(Trigger::Progress, origin.source.clone()));
     }
 
     /// Never call it with the book locked.

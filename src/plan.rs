@@ -204,6 +204,16 @@ impl Plan {
         })
     }
 
+    /// How the owner's copy at `place` goes, if the plan does not want it.
+    pub fn exit(&self, place: &ObjectRef, owner: &Owner) -> Exit {
+        match self.owners.get(owner).is_some_and(|terms| terms.keep) {
+            _ if self.released.contains(place) => Exit::Release,
+            true if place.kind.is_namespace() => Exit::Stay,
+            true => Exit::Release,
+            false => Exit::Delete,
+        }
+    }
+
     /// The terms on which the plan may remove a copy with these marks, if it does not want it.
     pub fn terms_for(&self, place: &ObjectRef, from: &Provenance) -> Option<&Terms> {
         let is_known = !self.held.contains(&from.owner)
@@ -232,6 +242,15 @@ pub struct Terms {
     /// They lose their marks, and stay.
     pub keep: bool,
     pub delay: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Delete,
+    /// It loses its marks, and stays.
+    Release,
+    /// A namespace that keeps its marks, so that it can take its upstream's copies again.
+    Stay,
 }
 
 /// How delivery treats one wanted copy.

@@ -12,7 +12,10 @@ pub mod peers;
 mod records;
 pub mod rehearsal;
 pub mod replicator;
+mod rollouts;
+mod tenant;
 mod vault;
+mod witness;
 
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -23,9 +23,8 @@ mod rest;
 mod setup;
 mod topology;
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
-use futures::TryStreamExt;
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use serde_json::Value;
 use tokio::{
@@ -69,16 +68,12 @@ pub async fn run(cluster: &Client, namespace: &str, endpoint: &Endpoint) {
             sleep(SETTLE).await;
         }
     };
-    let setups = format!("{}?watch=true", setup::collection(namespace));
-    let pods = form_urlencoded::Serializer::new(String::new())
-        .extend_pairs([("watch", "true"), ("labelSelector", pods::SELECTOR)])
-        .finish();
-    let pods = format!("{}?{pods}", Served::of::<Pod>().collection(namespace));
+    let (setups, pods) = (setup::collection(namespace), Served::of::<Pod>().collection(namespace));
     tokio::select! {
         () = work => {}
         // Its own status must not wake it.
-        () = follow(cluster, &setups, &["uid", "generation"], &changed) => {}
-        () = follow(cluster, &pods, &["resourceVersion"], &changed) => {}
+        () = follow(cluster, (&setups, ""), &["uid", "generation"], &changed) => {}
+        () = follow(cluster, (&pods, pods::SELECTOR), &["resourceVersion"], &changed) => {}
     }
 }
 
@@ -108,15 +103,15 @@ async fn once(
 }
 
 /// Notifies whenever an object comes with other values of these fields of its metadata.
-async fn follow(cluster: &Client, path: &str, fields: &[&str], changed: &Notify) {
+async fn follow(cluster: &Client, (path, labels): (&str, &str), fields: &[&str], changed: &Notify) {
+    let labels: String = form_urlencoded::byte_serialize(labels.as_bytes()).collect();
+    let path = &format!("{path}?labelSelector={labels}");
     loop {
         let watch = async {
-            let (mut lines, mut last) =
-                (pin!(cluster.watch(path, Detail::Metadata).await?), Vec::new());
-            while let Some(line) = lines.try_next().await? {
-                let event: Value = serde_json::from_slice(&line).unwrap_or_default();
-                let now: Vec<_> =
-                    fields.iter().map(|it| event["object"]["metadata"][it].clone()).collect();
+            let (mut events, mut last) = (cluster.watch(path, Detail::Metadata).await?, Vec::new());
+            while let Some((_, json)) = events.next().await? {
+                let object: Value = serde_json::from_str(json).unwrap_or_default();
+                let now: Vec<_> = fields.iter().map(|it| object["metadata"][it].clone()).collect();
                 if std::mem::replace(&mut last, now) != last {
                     changed.notify_one();
                 }

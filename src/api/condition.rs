@@ -79,6 +79,12 @@ impl Fault {
         Self { reason, message: shortened(message.to_string()).into() }
     }
 
+    /// The same, as the cause for which `what` cannot be done.
+    #[must_use]
+    pub fn cannot(&self, what: &str) -> Self {
+        Self::new(self.reason, format!("cannot {what}: {}", self.message))
+    }
+
     /// `field` is a path in the spec.
     pub fn invalid(field: &str, cause: impl fmt::Display) -> Self {
         Self::new(Reason::InvalidSpec, format!("spec.{field}: {cause}"))
@@ -86,7 +92,7 @@ impl Fault {
 }
 
 pub fn shortened(mut message: String) -> String {
-    if message.len() > MESSAGE_LIMIT {
+    if message.len() > MESSAGE_LIMIT + '…'.len_utf8() {
         message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
         message.push('…');
     }
@@ -120,7 +126,7 @@ pub fn stamp(
         type_: kind.into(),
         status: status.into(),
         reason,
-        message,
+        message: shortened(message),
         observed_generation: generation,
         last_transition_time: since.map_or(Time(now), |old| old.last_transition_time.clone()),
     }

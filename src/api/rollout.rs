@@ -9,7 +9,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{duration, selector::Selector};
+use super::{condition::Reason, duration, selector::Selector};
 
 /// Each upstream namespace rolls out by itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -181,5 +181,16 @@ impl RolloutStatus {
         let [namespace, cluster] =
             [flag("-n", &self.namespace, ""), flag("--cluster", &self.upstream, "hub")];
         Some(format!("weir approve mirror/{}{namespace}{cluster}{retry}", self.mirror))
+    }
+}
+
+impl Phase {
+    /// That of the owner's condition, in a phase that waits for a person.
+    pub fn reason(self) -> Option<Reason> {
+        match self {
+            Self::Failed => Some(Reason::RolloutFailed),
+            Self::AwaitingApproval => Some(Reason::AwaitingApproval),
+            _ => None,
+        }
     }
 }

@@ -2,10 +2,10 @@
 
 mod access;
 pub mod account;
+mod arrival;
 mod checks;
 mod steps;
 mod terms;
-mod verdict;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -136,8 +136,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return Ok(());
     }
     let expiry = claims::token_expiry(&token.text);
-    let expected = verdict::Expected { roles: role.roles(), labels: &args.labels, expiry };
-    verdict::wait(&office, name, &expected, Duration::from_secs(args.timeout.into())).await
+    let expected = arrival::Expected { roles: role.roles(), labels: &args.labels, expiry };
+    arrival::wait(&office, name, &expected, Duration::from_secs(args.timeout.into())).await
 }
 
 fn label(text: &str) -> anyhow::Result<(String, String)> {

@@ -7,7 +7,6 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
 use serde::de::DeserializeOwned;
-use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::hub::HubArgs;
@@ -149,8 +148,7 @@ pub async fn unmark(
 ) -> Result<(), ApiError> {
     let attempt = async || {
         let Some(Envelope { metadata }) = client.find(served, name).await? else { return Ok(()) };
-        let others: Vec<_> = metadata.finalizers.iter().filter(|it| *it != mark).collect();
-        let changes = json!({"finalizers": others, "labels": {mark: null}});
+        let changes = crate::plan::marks::holding(mark, &metadata.finalizers, false);
         client.amend(&served.object(name), &metadata.resource_version, changes).await.map(drop)
     };
     let mut attempts = 1;

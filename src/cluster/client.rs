@@ -35,7 +35,7 @@ use super::{
 };
 use crate::{api::id::ObjectName, telemetry::error_chain};
 
-/// The field manager of all that Weir writes.
+/// The field manager of all that Weir writes, but for add-ons' contributions.
 pub const MANAGER: &str = "weir";
 
 /// An apply with this resourceVersion creates an absent object, and conflicts with any other.
@@ -109,7 +109,7 @@ impl Client {
     }
 
     /// The same client, which needs no mandate and does not wait behind other requests. It is for
-    /// the heartbeat and the Lease, so that being busy is not taken for being dead.
+    /// the heartbeat, the identity and the Lease, so that being busy is not taken for being dead.
     #[must_use]
     pub fn urgent(&self) -> Self {
         Self { shared: self.shared.clone(), mandate: None }
@@ -278,6 +278,18 @@ impl Client {
             .await
     }
 
+    /// Replaces the status, if the object is still at `version`.
+    pub async fn set_status<T: Serialize + ?Sized>(
+        &self,
+        served: &Served,
+        name: &ObjectName,
+        version: &str,
+        status: &T,
+    ) -> Result<Bytes, ApiError> {
+        let path = served.object(name) + if served.has_status { "/status" } else { "" };
+        self.set(&path, version, &[("/status", status)]).await
+    }
+
     /// Deletes that very object, if it is still at `version` or that is empty, and lets the cluster
     /// collect its children.
     pub async fn delete(&self, path: &str, uid: &str, version: &str) -> Result<(), ApiError> {
@@ -290,7 +302,7 @@ impl Client {
     }
 
     /// The lines of a watch. The deadline covers its headers; pings cover the rest.
-    pub async fn watch(
+    pub(super) async fn lines(
         &self,
         path: &str,
         detail: Detail,

@@ -127,6 +127,15 @@ impl Client {
         Ok(!all.any(|it| it.name == served.plural && can(&it, &["create"])))
     }
 
+    /// Fails while [`Self::is_going`], since an absent object then says nothing of anyone's wishes.
+    pub async fn ensure_staying(&self, served: &Served) -> Result<(), ApiError> {
+        if self.is_going(served).await? {
+            let kind = &served.gvk.kind;
+            return Err(ApiError::NotServed(format!("the CRD of {kind} is being deleted")));
+        }
+        Ok(())
+    }
+
     /// The kind that kubectl would take `word` for: `deploy`, `Deployment.apps` or `deployments.v1.apps`.
     pub async fn resolve(&self, word: &str) -> Result<Option<Served>, ApiError> {
         let (name, group) =

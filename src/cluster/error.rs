@@ -69,6 +69,11 @@ impl ApiError {
         matches!(self, Self::Refused(it) if it.code == StatusCode::NOT_FOUND && it.object == name)
     }
 
+    /// Whether the object has changed or gone since it was read. Its watch event is then on its way.
+    pub fn is_overtaken(&self, name: &str) -> bool {
+        self.is_conflict() || self.is_absent(name)
+    }
+
     /// Whether apply could not read the body, or the object, as a create or an update would.
     pub fn is_beyond_apply(&self) -> bool {
         let causes = ["failed to create typed", "decoding YAML"];
@@ -97,6 +102,11 @@ impl ApiError {
             );
         }
         self
+    }
+
+    /// [`Self::fault`], in words that are safe for an object of this kind.
+    pub fn fault_for(self, kind: &Kind) -> Fault {
+        Fault::new(self.fault().reason, self.redacted_for(kind))
     }
 
     /// The fault of the object or kind that the request was for.
@@ -146,30 +156,6 @@ pub fn is_from_admission(message: &str) -> bool {
     message.contains("webhook \"") || message.contains("AdmissionPolicy")
 }
 
-/// The message, unless it can tell of other tenants, or of how the fleet is run.
-pub fn for_a_tenant(reason: Reason, message: &str) -> &str {
-    match reason {
-        _ if is_from_admission(message) => {
-            "a policy of the edge refuses the copy; its administrator can see why"
-        }
-        Reason::Rejected
-        | Reason::Immutable
-        | Reason::Drifted
-        | Reason::Contested
-        | Reason::KindNotServed
-        | Reason::OverLimit => message,
-        Reason::Forbidden
-            if message.contains("violates PodSecurity") || message.starts_with("only the hub") =>
-        {
-            message
-        }
-        Reason::Forbidden => "the copy is not allowed there",
-        Reason::Conflict => "the copy's name or namespace is taken",
-        Reason::Overlap => "more than one Mirror selects this object",
-        _ => "the cluster is not ready",
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,6 +166,13 @@ mod tests {
         assert!(absent(r#"{"message":"not found","details":{"name":"web"}}"#).is_absent("web"));
         assert!(!absent(r#"{"message":"no such resource","details":{}}"#).is_absent("web"));
         assert!(!absent("404 page not found").is_absent("web"));
+    }
+
+    #[test]
+    fn an_outage_of_etcd_is_no_refusal_of_a_secret() {
+        let body = br#"{"message":"etcdserver: request timed out"}"#;
+        let error = ApiError::refused(StatusCode::INTERNAL_SERVER_ERROR, body);
+        assert_eq!(error.fault_for(&Kind::new("", "Secret")).reason, Reason::ClusterNotReady);
     }
 
     #[test]

@@ -9,7 +9,11 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Preview, Verb, contest::Contest, log};
+use super::{
+    Preview, Verb,
+    contest::Contest,
+    record::{log, record},
+};
 use crate::{
     api::{
         condition::{Fault, Reason},
@@ -53,20 +57,26 @@ impl Courier {
             Ok(outcome) => outcome.map_err(|(fault, pause)| (fault, Some(pause))),
             Err(error) => {
                 cluster.notice(&error);
-                cluster.count(Written::Failed);
                 Err((fault(place, error), None))
             }
         };
         let last =
             std::mem::replace(&mut memory.fault, outcome.as_ref().err().map(|it| it.0.clone()));
         let news = match &outcome {
-            Ok(written) => written.inspect(|it| cluster.count(*it)).map(Ok),
+            Ok(written) => written.map(Ok),
             Err((fault, _)) => (last.as_ref() != Some(fault)).then_some(Err(fault)),
         };
         if let Some(news) = news {
             let name = if matches!(errand.deed, Deed::Delete) { "delete" } else { "contribute" };
             change.step_since(name, place, began).end(news.map(Written::word));
-            log(change, place, news);
+        }
+        match (&outcome, news) {
+            (Ok(Some(written)), _) => record(cluster, change, place, Ok(*written), true),
+            (Err((fault, None)), news) => {
+                record(cluster, change, place, Err(fault), news.is_some())
+            }
+            (_, Some(news)) => log(change, place, news),
+            (_, None) => {}
         }
         outcome.map(drop)
     }
@@ -114,7 +124,17 @@ impl Memory {
                 pause,
             )));
         }
-        let applied = send(client, errand, false).await?;
+        let applied = match send(client, errand, false).await {
+            // The object has changed since it was judged, and its watch event is on its way.
+            Err(error)
+                if matches!(errand.deed, Deed::Delete)
+                    && error.is_overtaken(&errand.place.name.name) =>
+            {
+                self.outdone = Some(state);
+                return Ok(Ok(None));
+            }
+            applied => applied?,
+        };
         let (shape, written) = match &errand.deed {
             Deed::Contribute { by, .. } => (shape(by, &applied), Written::Changed),
             Deed::Withdraw(_) => (Shape::default(), Written::Released),
@@ -162,14 +182,7 @@ async fn send(client: &Client, errand: &Errand, dry: bool) -> Result<Value, ApiE
         }
         Deed::Delete if dry => return Ok(Value::Null),
         // The version shows that it has not become a copy since it was judged.
-        Deed::Delete => {
-            return match client.delete(&path, uid, version).await {
-                Err(error) if error.is_conflict() || error.is_absent(&place.name.name) => {
-                    Ok(Value::Null)
-                }
-                deleted => deleted.map(|()| Value::Null),
-            };
-        }
+        Deed::Delete => return client.delete(&path, uid, version).await.map(|()| Value::Null),
     };
     (body["metadata"]["name"], body["metadata"]["uid"]) =
         (Value::from(&*place.name.name), uid.into());
@@ -185,8 +198,9 @@ fn shape(by: &Contributor, object: &Value) -> Shape {
 }
 
 fn fault(place: &ObjectRef, error: ApiError) -> Fault {
-    let error = error.redacted_for(&place.kind);
-    if error.is_conflict() { Fault::new(Reason::Conflict, error) } else { error.fault() }
+    let is_conflict = error.is_conflict();
+    let fault = error.fault_for(&place.kind);
+    if is_conflict { Fault { reason: Reason::Conflict, ..fault } } else { fault }
 }
 
 fn key(errand: &Errand) -> (ObjectRef, Option<Contributor>) {

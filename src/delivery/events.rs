@@ -12,9 +12,11 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::{
-    api::id::{ClusterName, Gvk, ObjectName},
+    api::{
+        digest,
+        id::{ClusterName, Gvk, ObjectName},
+    },
     cluster::{ApiError, Client, Cluster, Mandate, client::MANAGER, discovery::Served},
-    plan::names,
     runtime::{
         Tasks,
         queue::{Gauged, Key, Next, Note, Queue, Urgency},
@@ -97,7 +99,7 @@ impl EventWriter {
 
 async fn write(client: &Client, warning: &Warning) -> Result<(), ApiError> {
     let Warning { gvk, object, uid, reason, message, .. } = warning;
-    let name = format!("weir.{}", names::hash(format!("{uid}/{reason}/{message}").as_bytes(), 12));
+    let name = format!("weir.{}", digest::hash(format!("{uid}/{reason}/{message}").as_bytes(), 12));
     let namespace = if object.is_namespaced() { &object.namespace } else { "default" };
     let events = Served::of::<Event>();
     if client.find::<IgnoredAny>(&events, &ObjectName::new(namespace, &name)).await?.is_some() {

@@ -7,7 +7,7 @@ use crate::{
         condition::Fault,
         id::{ClusterName, Kind, ObjectRef},
     },
-    plan::{Origin, Owner, Wanted},
+    plan::{Exit, Origin, Owner, Wanted},
     runtime::queue::Key,
     telemetry::change::Change,
 };
@@ -61,8 +61,7 @@ pub(super) enum Action {
 pub(super) struct Removal {
     pub uid: Box<str>,
     pub owner: Owner,
-    /// Only its marks go.
-    pub keep: bool,
+    pub exit: Exit,
 }
 
 impl Action {

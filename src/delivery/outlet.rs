@@ -92,8 +92,16 @@ impl Outlet {
         let target = Target::open(self, place)
             .ok_or_else(|| Fault::new(Reason::ClusterNotReady, "its list is under way"))?;
         let outcome = target.create_by_apply(body, false).await.map(drop);
-        self.cluster.count(if outcome.is_ok() { Written::Created } else { Written::Failed });
-        outcome.map_err(|error| if error.is_conflict() { compare::taken() } else { error.fault() })
+        match outcome {
+            Ok(()) => self.cluster.count(Written::Created),
+            Err(error) if error.is_conflict() => return Err(compare::taken()),
+            Err(error) => {
+                self.cluster.notice(&error);
+                self.cluster.count(Written::Failed);
+                return Err(error.fault());
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn place(&self, name: &ObjectName) -> ObjectRef {

@@ -45,7 +45,7 @@ impl Delivery {
             ));
         };
         let preview = self.try_out(&target, wanted).await;
-        preview.unwrap_or_else(|error| Preview::Refused(error.redacted_for(&place.kind).fault()))
+        preview.unwrap_or_else(|error| Preview::Refused(error.fault_for(&place.kind)))
     }
 
     async fn try_out(&self, target: &Target<'_>, wanted: &Wanted) -> Result<Preview, ApiError> {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cluster::{ApiError, client::MANAGER, member::Written},
-    plan::{OwnerKind, kinds, marks::PREFIX},
+    plan::{Exit, kinds, marks::PREFIX},
 };
 
 /// A namespace that has just lost its last copy waits this long: for the children of those
@@ -41,14 +41,13 @@ impl Delivery {
         job: &Job,
     ) -> Result<Attempt, ApiError> {
         let kind = &key.place.kind;
-        let content = match (kind.is_namespace(), removal.keep) {
-            // With its marks, it can take its upstream's copies again.
-            (true, true) if removal.owner.kind != OwnerKind::AddOn => {
-                Some(Content::Staying(kind.clone()))
+        let content = match removal.exit {
+            Exit::Stay => Some(Content::Staying(kind.clone())),
+            Exit::Delete if kind.is_namespace() && job.attempts == 0 => Some(Content::Leaving),
+            Exit::Delete if kind.is_namespace() => {
+                self.search_namespace(target, job.setback.as_ref()).await?
             }
-            (true, false) if job.attempts == 0 => Some(Content::Leaving),
-            (true, false) => self.search_namespace(target, job.setback.as_ref()).await?,
-            (false, false) if kinds::is_definition(kind) => self.search_definition(target).await?,
+            Exit::Delete if kinds::is_definition(kind) => self.search_definition(target).await?,
             _ => None,
         };
         match content {
@@ -65,7 +64,7 @@ impl Delivery {
             .filter(|copy| is_doomed && copy.uid == removal.uid)
         {
             None => Ok(Attempt::Unneeded),
-            Some(copy) if removal.keep => self.release(target, &copy).await,
+            Some(copy) if removal.exit == Exit::Release => self.release(target, &copy).await,
             Some(copy) => self.delete(target, &copy).await,
         }
     }
@@ -80,7 +79,7 @@ impl Delivery {
                 copy.note_deleted();
                 Ok(Attempt::Wrote(Written::Deleted))
             }
-            Err(error) if error.is_conflict() || error.is_absent(&target.place.name.name) => {
+            Err(error) if error.is_overtaken(&target.place.name.name) => {
                 self.look(target).await.map(|_| Attempt::Stale)
             }
             Err(error) => Err(error),

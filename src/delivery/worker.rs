@@ -11,13 +11,14 @@ use super::{
     Delivery, Outlet,
     copy::Likeness,
     job::{Action, Job, JobKey, Setback},
+    record::{log, record},
 };
 use crate::{
     api::{condition::Fault, id::ObjectRef},
     cluster::{ApiError, Client, discovery::Served, member::Written},
     plan::kinds,
     runtime::queue::Next,
-    telemetry::change::{Cause, Change, Step, Trigger},
+    telemetry::change::{Step, Trigger},
 };
 
 /// Later attempts get a span only if they end in a new way, so a lasting refusal does not grow
@@ -51,7 +52,7 @@ impl<'a> Target<'a> {
 
     pub fn failure(&self, error: ApiError) -> Attempt {
         self.outlet.cluster.notice(&error);
-        Attempt::Setback(Setback::Failed(error.redacted_for(&self.place.kind).fault()))
+        Attempt::Setback(Setback::Failed(error.fault_for(&self.place.kind)))
     }
 }
 
@@ -108,10 +109,16 @@ impl Delivery {
                 _ => Ok("unchanged"),
             });
         }
-        if let Some(news) = news {
-            log(&job.change, &key.place, news);
+        let (cluster, change, place) = (&outlet.cluster, &job.change, &key.place);
+        match (&attempt, news) {
+            (Attempt::Wrote(written), _) => record(cluster, change, place, Ok(*written), true),
+            (Attempt::Setback(Setback::Failed(fault)), news) => {
+                record(cluster, change, place, Err(fault), news.is_some());
+            }
+            (_, Some(news)) => log(change, place, news),
+            (_, None) => {}
         }
-        self.end(&key, &job, &outlet, attempt)
+        self.end(&key, &job, attempt)
     }
 
     /// Whether the job undoes what was done on the edge.
@@ -173,12 +180,11 @@ impl Delivery {
         outlet.cluster.scope.run_until_cancelled(attempt).await.unwrap_or(Attempt::Unneeded)
     }
 
-    fn end(&self, key: &JobKey, ran: &Job, outlet: &Outlet, attempt: Attempt) -> Next {
+    fn end(&self, key: &JobKey, ran: &Job, attempt: Attempt) -> Next {
         let mut book = self.book.lock();
         book.end_write(ran.action.owner(), &key.place.cluster);
         let (next, setback) = match attempt {
-            Attempt::Wrote(written) => {
-                outlet.cluster.count(written);
+            Attempt::Wrote(_) => {
                 if ran.change.trigger() == Trigger::Source {
                     self.propagation.observe(ran.change.age().as_secs_f64());
                 }
@@ -189,12 +195,7 @@ impl Delivery {
             Attempt::Stale => (Next::Retry, None),
             Attempt::Postponed(delay) => (Next::After(delay), None),
             Attempt::Contested(fault, pause) => (Next::After(pause), Some(Setback::Failed(fault))),
-            Attempt::Setback(setback) => {
-                if matches!(setback, Setback::Failed(_)) {
-                    outlet.cluster.count(Written::Failed);
-                }
-                (Next::Retry, Some(setback))
-            }
+            Attempt::Setback(setback) => (Next::Retry, Some(setback)),
         };
         // A plan may have put another job in its place meanwhile, and queued that.
         let job =
@@ -206,22 +207,8 @@ impl Delivery {
         job.setback = setback;
         drop(book);
         if news {
-            self.announce(&key.origin, &Cause::now(Trigger::Progress, key.origin.source.clone()));
+            self.announce_progress(&key.origin);
         }
         next
-    }
-}
-
-pub fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, &Fault>) {
-    let ObjectRef { cluster, kind, name } = object;
-    let (namespace, name, trace_id) = (&name.namespace, &name.name, change.trace_id());
-    match outcome {
-        Ok(written) => {
-            let outcome = written.word();
-            tracing::info!(%cluster, %kind, %namespace, %name, %trace_id, outcome, "wrote");
-        }
-        Err(fault) => {
-            tracing::warn!(%cluster, %kind, %namespace, %name, %trace_id, %fault, "cannot write");
-        }
     }
 }

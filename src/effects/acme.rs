@@ -107,8 +107,7 @@ impl Session {
         server: &Server,
         binding: Option<(&str, &[u8])>,
     ) -> Result<Login, Failure> {
-        let transport =
-            Transport::new(server.roots.as_deref()).map_err(|it| Failure::passing(&it))?;
+        let transport = Transport::new(server.roots.as_deref()).await?;
         let binding = binding.map(|(id, key)| ExternalAccountKey::new(id.into(), key));
         let contact = server.contact();
         let contact: Vec<_> = contact.iter().map(String::as_str).collect();
@@ -132,8 +131,7 @@ impl Session {
     }
 
     pub async fn open(server: &Server, Login { url, key }: Login) -> Result<Self, Failure> {
-        let transport =
-            Transport::new(server.roots.as_deref()).map_err(|it| Failure::passing(&it))?;
+        let transport = Transport::new(server.roots.as_deref()).await?;
         let builder = Account::builder_with_http(Box::new(transport.clone()));
         let account = builder.from_parts(url, key.into(), server.directory.clone()).await;
         Ok(Self { account: account.map_err(|it| Failure::of(&it, &transport))?, transport })

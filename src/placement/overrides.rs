@@ -10,11 +10,12 @@ use self::values::Cluster;
 use crate::{
     api::{
         condition::{Fault, Reason},
+        digest,
         id::{ClusterName, Gvk, ObjectName, ObjectRef},
         overrides::{Image, Override, Target},
         selector::Labels,
     },
-    plan::{marks::PREFIX, names},
+    plan::marks::PREFIX,
 };
 
 /// A spec's overrides, checked.
@@ -170,7 +171,7 @@ impl Edit {
 }
 
 fn digest(value: &Value) -> String {
-    names::hash(value.to_string().as_bytes(), 8)
+    digest::hash(value.to_string().as_bytes(), 8)
 }
 
 /// What no override may change.

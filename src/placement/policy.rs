@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use crate::{
-    api::{
-        condition::Fault,
-        duration,
-        id::ClusterName,
-        placement::{Comparison, Effect, Placement, Replicas, Taint},
-        selector::{Labels, Selector, validate_key},
-    },
-    plan::names,
+use crate::api::{
+    condition::Fault,
+    digest, duration,
+    id::ClusterName,
+    placement::{Comparison, Effect, Placement, Replicas, Taint},
+    selector::{Labels, Selector, validate_key},
 };
 
 #[derive(Debug)]
@@ -74,7 +71,7 @@ impl Policy {
             count: spec.count.map(|it| it as usize),
             divides,
             failover_after: after.transpose()?,
-            basis: names::hash(basis.to_string().as_bytes(), 4),
+            basis: digest::hash(basis.to_string().as_bytes(), 4),
         })
     }
 

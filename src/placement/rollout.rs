@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{
-    condition::Fault,
+    condition::{Fault, Reason},
     duration,
     id::{ClusterName, is_dns_label},
     rollout::{self, Approved, Phase, Rollout, RolloutStatus},
@@ -137,3 +137,8 @@ impl Stages {
 
 #[cfg(test)]
 mod tests;
+
+/// The fault of a cluster that no stage selects.
+pub fn unstaged() -> Fault {
+    Fault::new(Reason::Unstaged, "it is in no stage of the rollout, so it gets no change")
+}

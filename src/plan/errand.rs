@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::{
-    marks::{Installation, PREFIX, RESTART},
-    names,
-};
+use super::marks::{Installation, PREFIX, RESTART};
+use crate::api::digest;
 use crate::api::id::{Gvk, ObjectRef};
 
 #[derive(Clone, Debug)]
@@ -36,7 +34,7 @@ pub struct Contributor(String);
 impl Contributor {
     pub fn new(weir: &Installation, source: &ObjectRef, step: &str) -> Self {
         let identity = format!("{}/{}/{}/{step}", weir.name, weir.hub, source.name);
-        Self(names::hash(identity.as_bytes(), 6))
+        Self(digest::hash(identity.as_bytes(), 6))
     }
 
     pub fn manager(&self) -> String {
@@ -50,7 +48,7 @@ impl Contributor {
 
     /// Adds the annotation that holds the digest of `fields`.
     pub fn seal(&self, fields: &mut Value) {
-        let digest = names::hash(fields.to_string().as_bytes(), 16);
+        let digest = digest::hash(fields.to_string().as_bytes(), 16);
         fields["metadata"]["annotations"][self.key()] = digest.into();
     }
 

@@ -54,11 +54,37 @@ pub fn is_healthy(kind: &Kind, object: &Value) -> bool {
     }
 }
 
+/// How far a workload's Pods are, by its status.
+pub fn shortfall(kind: &Kind, status: &Value) -> Option<String> {
+    let fields = match (kind.group(), kind.name()) {
+        ("apps", "Deployment") => ["availableReplicas", "replicas", "updatedReplicas"],
+        ("apps", "StatefulSet") => ["readyReplicas", "replicas", "updatedReplicas"],
+        ("apps", "DaemonSet") => {
+            ["numberAvailable", "desiredNumberScheduled", "updatedNumberScheduled"]
+        }
+        _ => return None,
+    };
+    let [available, all, updated] = fields.map(|it| status[it].as_i64().unwrap_or_default());
+    (all > 0).then(|| format!("{available} of {all} Pods are available, and {updated} up to date"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_shortfall_is_told_only_of_a_workload_that_has_pods() {
+        let (kind, status) =
+            (Kind::new("apps", "Deployment"), json!({"replicas": 3, "availableReplicas": 1}));
+        assert_eq!(
+            shortfall(&kind, &status).unwrap(),
+            "1 of 3 Pods are available, and 0 up to date"
+        );
+        assert_eq!(shortfall(&kind, &json!({})), None);
+        assert_eq!(shortfall(&Kind::namespace(), &status), None);
+    }
 
     #[test]
     fn a_status_counts_only_for_the_newest_spec_and_all_its_replicas() {

@@ -1,4 +1,4 @@
-//! All that Weir knows about particular kinds. A kind that is not here is copied as it is.
+//! How particular kinds are copied. A kind that is not here is copied as it is.
 
 mod adjust;
 mod table;

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Origin, Owner, OwnerKind, Tenancy, names};
+use super::{Origin, Owner, OwnerKind, Tenancy};
+use crate::api::digest;
 use crate::api::{
     id::{ClusterId, ClusterName, Kind, ObjectName, ObjectRef},
     selector::Labels,
@@ -111,7 +112,7 @@ pub struct Marks {
 
 impl Installation {
     pub fn new(name: &str, hub: ClusterId) -> Self {
-        let hold = format!("{HOLD_PREFIX}{}", names::hash(format!("{name}/{hub}").as_bytes(), 4));
+        let hold = format!("{HOLD_PREFIX}{}", digest::hash(format!("{name}/{hub}").as_bytes(), 4));
         Self { name: name.into(), hub, hold: hold.into() }
     }
 
@@ -297,4 +298,13 @@ pub mod tests {
             None
         );
     }
+}
+
+/// The changes to a source's metadata that put the finalizer `mark` among its others, or take it off.
+/// By the label that comes and goes with it the source is found again, whatever has become of the
+/// labels that selected it.
+pub fn holding(mark: &str, finalizers: &[String], held: bool) -> serde_json::Value {
+    let others = finalizers.iter().map(String::as_str).filter(|it| *it != mark);
+    let finalizers: Vec<_> = others.chain(held.then_some(mark)).collect();
+    serde_json::json!({"finalizers": finalizers, "labels": {mark: held.then_some("")}})
 }

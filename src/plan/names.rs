@@ -1,6 +1,6 @@
 //! Generated names. They are a stored format: a release must make the same ones as the last.
 
-pub use crate::api::digest::hash;
+use crate::api::digest::hash;
 use crate::api::id::{ClusterId, ClusterName};
 
 const HASH_BYTES: usize = 6;

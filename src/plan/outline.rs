@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    names,
     references::{self, Reference},
     render::render,
     source::Source,
 };
+use crate::api::digest;
 use crate::api::{id::ObjectRef, mirror::NamespaceMode};
 
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ impl Outline {
         Self {
             replicas,
             references: references::of(&object.kind, &object.name.namespace, &body),
-            content: names::hash(body.to_string().as_bytes(), 8).into(),
+            content: digest::hash(body.to_string().as_bytes(), 8).into(),
         }
     }
 

@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::{
     Handling, Tenancy, kinds,
     marks::{DIGEST, Installation, Marks, Provenance},
-    names,
     render::{Renames, Rendered, render},
     shape::Shape,
     source::Source,
 };
+use crate::api::digest;
 use crate::api::{
     condition::Fault,
     id::{ClusterName, Gvk, ObjectName, ObjectRef},
@@ -216,7 +216,7 @@ impl Seal {
     /// `keep` sees `body` once that has its digest.
     fn of<T>(mut body: Value, gvk: &Gvk, keep: impl FnOnce(&Value) -> T) -> (Self, T) {
         // Maps serialise with their keys sorted, so equal objects have equal digests.
-        let digest = names::hash(&serde_json::to_vec(&body).unwrap_or_default(), 16);
+        let digest = digest::hash(&serde_json::to_vec(&body).unwrap_or_default(), 16);
         body["metadata"]["annotations"][DIGEST] = digest.as_str().into();
         let (kept, replicas) = (keep(&body), kinds::take_replicas(&gvk.kind, &mut body));
         let shape = Shape::wanted(&body, kinds::of(&gvk.kind).shared_list);

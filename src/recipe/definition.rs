@@ -14,12 +14,10 @@ use super::{
     step::{self, Action, GLOBALS, SELF, Step},
     template::{Images, Template},
 };
-use crate::{
-    api::{
-        addon::definition::{AddOnDefinitionSpec, Side},
-        id::Kind,
-    },
-    plan::names,
+use crate::api::{
+    addon::definition::{AddOnDefinitionSpec, Side},
+    digest,
+    id::Kind,
 };
 
 const MOST_STEPS: usize = 200;
@@ -97,7 +95,7 @@ impl Recipe {
             approval: approval.transpose()?,
             needs_host: false,
             heeds_removal: false,
-            digest: names::hash(json!(spec).to_string().as_bytes(), 16),
+            digest: digest::hash(json!(spec).to_string().as_bytes(), 16),
         };
         recipe.check()?;
         recipe.note_usage();

@@ -14,6 +14,7 @@ use crate::{
     api::{
         addon::{AddOn, AddOnOverride, AddOnSpec, definition::Side},
         condition::Fault,
+        digest,
         id::{ClusterName, is_dns_label},
         member::MemberCluster,
         overrides::Override,
@@ -23,7 +24,6 @@ use crate::{
         overrides::{Fit, Overrides},
         rollout::Stages,
     },
-    plan::names,
     runtime::watch::Unready,
 };
 
@@ -107,7 +107,7 @@ impl Order {
         Ok(Self {
             recipe: recipe.clone(),
             stages: spec.rollout.as_ref().map(Stages::of).transpose()?,
-            revision: names::hash(parts.to_string().as_bytes(), 5),
+            revision: digest::hash(parts.to_string().as_bytes(), 5),
             host: host.transpose().map_err(|it| it.fault())?,
             for_objects: Overrides::among(patches().filter(|(_, it)| it.changes_any()))?,
             for_contributions: Overrides::among(aimed.filter(|(_, it)| it.changes_any()))?,

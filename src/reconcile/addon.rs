@@ -7,7 +7,7 @@
 //! | Each post gets its duty | [`roster`] | yes |
 //! | Changes wake posts | [`events`], [`desk`] | |
 //! | The planner reads caches | [`view`] | |
-//! | Its draft becomes a plan, and a status | [`verdict`] | yes |
+//! | Its draft becomes a plan, and a status | [`plans`], [`status`] | yes |
 //! | Delivery takes the plan, and the record is written | [`pass`], [`record`] | |
 //! | Deletions are confirmed | [`proof`] | |
 //! | Stages advance | [`rollout`] | |
@@ -20,12 +20,14 @@ mod departure;
 mod desk;
 mod events;
 mod pass;
+mod plans;
 mod proof;
 mod record;
 pub mod rehearsal;
 mod rollout;
 mod roster;
-mod verdict;
+mod shelf;
+mod status;
 mod view;
 
 use std::{collections::HashMap, sync::Arc};
@@ -36,7 +38,8 @@ use prometheus_client::metrics::histogram::Histogram;
 
 use self::{
     desk::Desk,
-    roster::{Duty, Post, Roster, Shelf},
+    roster::{Duty, Post, Roster},
+    shelf::Shelf,
     view::Eyes,
 };
 use super::{

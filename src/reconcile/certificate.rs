@@ -6,14 +6,13 @@
 //! | Step | Modules | Pure |
 //! | --- | --- | --- |
 //! | A class's issuer is checked | [`settings`] | yes |
-//! | An order is due, or has to wait | [`record`] | yes |
+//! | An order is due, or has to wait | [`super::vault::record`] | yes |
 //! | It is made, and followed to its end | [`errand`], [`account`] | |
 //! | Every edge answers before the CA is told | [`check`] | |
 
 mod account;
 mod check;
 mod errand;
-mod record;
 mod settings;
 
 use std::{
@@ -29,7 +28,6 @@ use tokio::time::Instant;
 use self::errand::Errand;
 pub use self::{
     check::Doors,
-    record::{Record, Trouble, whole},
     settings::{Issuance, Issuer, Settings, Solver},
 };
 use super::{

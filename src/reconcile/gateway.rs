@@ -3,13 +3,13 @@
 //! | Step | Modules | Pure |
 //! | --- | --- | --- |
 //! | Classes and members are resolved | [`class`], [`guard`] | yes |
-//! | Outlets open, and changes wake tenants | [`wiring`], [`events`] | |
-//! | A tenant is read | [`reading`], [`desk`], [`memory`]; [`doubt`], [`shelf`], [`object`], [`spec`], [`docket`] | the latter |
+//! | Outlets open, and changes wake tenants | [`wiring`], [`rewire`], [`events`] | |
+//! | A tenant is read | [`reading`], [`desk`], [`memory`]; [`doubt`], [`shelf`], [`object`], [`kinds`], [`spec`], [`uses`], [`docket`] | the latter |
 //! | The part that has changed is found | [`board`] | yes |
-//! | It becomes copies, in an order, and DNS records | [`planner`], [`firewall`], [`output`], [`order`], [`drain`], [`dns`], [`plans`], [`wishlist`] | yes |
+//! | It becomes copies, in an order, and DNS records | [`planner`], [`firewall`], [`output`], [`order`], [`drain`], [`dns`], [`plans`], [`wishlist`], [`expiry`] | yes |
 //! | Delivery takes them | [`pass`] | |
-//! | Its objects get their status | [`survey`], [`status`] | yes |
-//! | Unwanted copies are confirmed for the collector | [`proof`] | |
+//! | Its objects get their status | [`survey`], [`flaw`], [`status`] | yes |
+//! | Unwanted copies are confirmed for the collector | [`losses`], [`proof`] | |
 //! | Replicas settle hostnames between them | [`parley`] | |
 //! | A member is let go | [`departure`] | |
 //! | People are shown how it stands | [`glance`], [`rehearsal`] | the former |
@@ -31,6 +31,7 @@ mod flaw;
 mod glance;
 mod guard;
 mod kinds;
+mod losses;
 mod memory;
 mod object;
 mod order;
@@ -42,6 +43,7 @@ mod plans;
 mod proof;
 mod reading;
 pub mod rehearsal;
+mod rewire;
 mod shelf;
 mod spec;
 mod status;
@@ -83,7 +85,7 @@ use crate::{
         hostname::Hostname,
         id::{ClusterName, ObjectRef},
     },
-    delivery::{Delivery, StatusWriter},
+    delivery::{Delivery, SourceWriter, StatusWrite},
     effects::Lookups,
     plan::OwnerKind,
     runtime::queue::{Gauged, Next, Queue},
@@ -93,7 +95,7 @@ use crate::{
 pub struct Gateways {
     hub: Arc<Hub>,
     delivery: Arc<Delivery>,
-    statuses: Arc<StatusWriter>,
+    statuses: Arc<SourceWriter<StatusWrite>>,
     collector: Collector,
     watchers: Watchers,
     domains: Arc<Domains>,
@@ -148,7 +150,7 @@ impl Gateways {
             Self {
                 hub: hub.clone(),
                 delivery: delivery.clone(),
-                statuses: StatusWriter::start("gateway-status", &hub.tasks, on_news),
+                statuses: SourceWriter::start("gateway-status", &hub.tasks, on_news),
                 collector: Collector::new("gateway-gc"),
                 certificates: Certificates::start(hub, &watchers.vault, lookups),
                 watchers,

@@ -89,8 +89,11 @@ where
     /// Puts Weir's finalizer on `record`, or takes it off.
     pub async fn hold(&self, client: &Client, record: &K, held: bool) -> Result<(), ApiError> {
         let others = record.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER);
-        let finalizers = others.chain(held.then_some(FINALIZER)).collect();
-        self.set(client, record, "", "/metadata/finalizers", &finalizers).await
+        let finalizers = others.chain(held.then_some(FINALIZER)).collect::<Vec<_>>();
+        let (path, version) = (self.path(record), record.resource_version().unwrap_or_default());
+        self.watch
+            .put(&client.set(&path, &version, &[("/metadata/finalizers", &finalizers)]).await?);
+        Ok(())
     }
 
     pub async fn drop_annotation(
@@ -112,7 +115,7 @@ where
             [record.uid(), record.resource_version()].map(Option::unwrap_or_default);
         match client.delete(&self.path(record), &uid, &version).await {
             // Its watch event is on its way.
-            Err(error) if error.is_conflict() || error.is_absent(&record.name_any()) => Ok(()),
+            Err(error) if error.is_overtaken(&record.name_any()) => Ok(()),
             deleted => deleted,
         }
     }
@@ -123,29 +126,18 @@ where
         record: &K,
         status: &(impl Serialize + Sync),
     ) -> Result<(), ApiError> {
-        let status =
-            serde_json::to_value(status).map_err(|it| ApiError::malformed("the status", &it))?;
-        self.set(client, record, "/status", "/status", &status).await
-    }
-
-    async fn set(
-        &self,
-        client: &Client,
-        record: &K,
-        subresource: &str,
-        pointer: &str,
-        value: &Value,
-    ) -> Result<(), ApiError> {
-        let path = self.path(record) + subresource;
-        let version = record.resource_version().unwrap_or_default();
-        self.watch.put(&client.set(&path, &version, &[(pointer, value)]).await?);
+        let (name, version) = (name_of(record), record.resource_version().unwrap_or_default());
+        self.watch.put(&client.set_status(&self.served, &name, &version, status).await?);
         Ok(())
     }
 
     fn path(&self, record: &K) -> String {
-        let namespace = record.namespace().unwrap_or_default();
-        self.served.object(&ObjectName::new(&namespace, &record.name_any()))
+        self.served.object(&name_of(record))
     }
+}
+
+fn name_of(record: &impl ResourceExt) -> ObjectName {
+    ObjectName::new(&record.namespace().unwrap_or_default(), &record.name_any())
 }
 
 /// What follows a write to a record that failed.

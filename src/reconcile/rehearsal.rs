@@ -12,9 +12,9 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Hub, Setup,
-    gc::Witness,
     membership::Membership,
     owner::{Charter, Standing},
+    witness::Witness,
 };
 use crate::{
     api::{
@@ -25,8 +25,8 @@ use crate::{
         owner::{OwnerStatus, Owning},
     },
     cluster::{Client, Cluster, Registry, discovery::Served},
-    delivery::{Delivery, LiveCopy, Outcome, Preview},
-    plan::{Known, Origin, Owner, Plan},
+    delivery::{Delivery, LiveCopy, Outcome, Preview, Ruling},
+    plan::{Exit, Known, Origin, Owner, Plan},
     runtime::{Tasks, watch::Unready},
     telemetry::change::{Cause, Change, Trigger},
 };
@@ -80,6 +80,16 @@ pub enum Effect {
 pub(super) type Concerns<'a> = &'a dyn Fn(&Owner, &ObjectRef) -> bool;
 
 impl Stage {
+    /// How many deletions the breaker would hold, once all the owner's plans have been handed in.
+    pub(super) fn held_deletions(&self, charter: &Charter<impl Owning>, is_partial: bool) -> u32 {
+        let (owner, limits) = (&charter.owner, super::owner::limits(&*charter.record, is_partial));
+        let demand = self.delivery.demand(owner, limits.percent.is_some());
+        match self.delivery.weigh(owner, &demand, &limits) {
+            Ruling::Hold(held) => held.count,
+            Ruling::Pass | Ruling::Wait => 0,
+        }
+    }
+
     /// Waits until the hub has been read, and every member has answered or failed to.
     pub async fn open(config: kube::Config, setup: Setup) -> anyhow::Result<Self> {
         let registry = Arc::new(Registry::unlimited(config));
@@ -171,11 +181,12 @@ impl Stage {
         let terminating =
             terminating.map(|(owner, place)| Finding::bare(owner, place, Effect::Terminating));
         let unwanted = report.unwanted.iter().filter_map(|it| {
-            let keeps = plan.owners.get(&it.owner).is_some_and(|terms| terms.keep)
-                || plan.released.contains(&it.place);
-            let effect = if keeps { Effect::Release } else { Effect::Delete };
-            (!(keeps && it.place.kind.is_namespace()))
-                .then(|| Finding::bare(&it.owner, &it.place, effect))
+            let effect = match plan.exit(&it.place, &it.owner) {
+                Exit::Delete => Effect::Delete,
+                Exit::Release => Effect::Release,
+                Exit::Stay => return None,
+            };
+            Some(Finding::bare(&it.owner, &it.place, effect))
         });
         findings.extend(terminating.chain(unwanted).filter(|it| concerns(&it.owner, &it.place)));
         findings

@@ -55,7 +55,7 @@ use super::{
 };
 use crate::{
     api::{id::ObjectRef, mirror::Mirror},
-    delivery::{Delivery, HoldWriter, LiveNamespace, StatusWriter},
+    delivery::{Delivery, HoldWrite, LiveNamespace, SourceWriter, StatusWrite},
     plan::{Owner, OwnerKind, source::Source},
     runtime::{
         cache::{Event, Via},
@@ -76,9 +76,9 @@ const WHILE_DECIDING: Duration = Duration::from_millis(100);
 pub struct Replicator {
     hub: Arc<Hub>,
     delivery: Arc<Delivery>,
-    statuses: Arc<StatusWriter>,
+    statuses: Arc<SourceWriter<StatusWrite>>,
     collector: Collector,
-    holds: Arc<HoldWriter>,
+    holds: Arc<SourceWriter<HoldWrite>>,
     watchers: Watchers,
     /// A plan holds the read lock from its first look to its last note.
     wiring: RwLock<Option<Arc<Wiring>>>,
@@ -107,8 +107,8 @@ impl Replicator {
             Self {
                 hub: hub.clone(),
                 delivery: delivery.clone(),
-                statuses: StatusWriter::start("status", &hub.tasks, on_news.clone()),
-                holds: HoldWriter::start(&hub.installation, &hub.tasks, on_news),
+                statuses: SourceWriter::start("status", &hub.tasks, on_news.clone()),
+                holds: SourceWriter::start("finalizer", &hub.tasks, on_news),
                 collector: Collector::new("gc"),
                 watchers: Watchers::new(&hub.installation, &council),
                 council,
@@ -208,7 +208,11 @@ impl Replicator {
                 ways: wiring.ways.get(&owner)?,
                 members: &wiring.routes.members,
                 clusters: &wiring.clusters,
-                is_releasing: route.recorded.upstreams.iter().any(|it| self.holds.is_releasing(it)),
+                is_releasing: route
+                    .recorded
+                    .upstreams
+                    .iter()
+                    .any(|it| self.holds.has_due(it, |write| !write.held)),
             })
         });
         self.steward.tend(&key, sight).await

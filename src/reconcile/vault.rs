@@ -1,6 +1,8 @@
 //! The Secrets that Weir keeps for itself in its namespace: the key of the domains' tokens, ACME
 //! accounts, and certificates. Their names, labels and entries are a stored format.
 
+pub mod record;
+
 use std::{
     collections::BTreeMap,
     sync::{Arc, OnceLock},
@@ -9,7 +11,8 @@ use std::{
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use serde_json::{Value, json};
 
-use super::{Hub, certificate::Record};
+use self::record::Record;
+use super::Hub;
 use crate::{
     api::id::{ClusterName, Gvk, ObjectName},
     cluster::{ApiError, Client, Mandate, client::Detail, discovery::Served},

@@ -133,7 +133,7 @@ impl Election {
         let client = client(&self.hub)?;
         if let Some(lease) = held.take() {
             match self.claim(&client, Some(lease), held).await {
-                Err(error) if error.is_conflict() || error.is_absent(lease::NAME) => {}
+                Err(error) if error.is_overtaken(lease::NAME) => {}
                 renewed => return renewed,
             }
         }

@@ -1,19 +1,23 @@
 //! The reader of one watch: lists in pages, then follows the stream, and mends whatever breaks.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use futures::StreamExt;
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use super::{
     cache::{Cache, Freshness, Header, Narrowing, Objects, Via},
     watch::Selection,
 };
-use crate::cluster::{ApiError, Client, Cluster, client::Detail, discovery::Served};
+use crate::cluster::{
+    ApiError, Client, Cluster,
+    client::Detail,
+    discovery::Served,
+    events::{GRACE, LIFETIME, Verb},
+};
 
 const PAGE: &str = "250";
 /// For a kind whose pages have been too large.
@@ -21,10 +25,6 @@ const SMALL_PAGE: &str = "16";
 
 /// A list now and then mends whatever a watch has missed without a sign.
 const RELIST: Duration = Duration::from_hours(1);
-
-/// The server is asked to end a watch after this long. One that outlives it is taken for stuck.
-const LIFETIME: Duration = Duration::from_mins(10);
-const GRACE: Duration = Duration::from_secs(30);
 
 /// It also sets how soon a new CRD is noticed: within 6 s.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -59,24 +59,6 @@ struct PageMeta {
     resource_version: String,
     #[serde(default, rename = "continue")]
     more: String,
-}
-
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(rename = "type")]
-    verb: Verb,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "UPPERCASE")]
-enum Verb {
-    Added,
-    Modified,
-    Deleted,
-    Bookmark,
-    Error,
 }
 
 impl<T> ListWatch<T> {
@@ -126,10 +108,11 @@ impl<T> ListWatch<T> {
                 Err(ApiError::TooLarge(_)) if self.page == PAGE => self.page = SMALL_PAGE,
                 Err(error) => self.fail(client, &error),
                 // A server ends a watch early when its CRD has changed, and its last events may
-                // have been pruned by the old schema.
+                // have been pruned by the old schema. The kind may have other subresources now.
                 Ok(())
                     if began.elapsed() + GRACE < LIFETIME || self.listed_at.elapsed() > RELIST =>
                 {
+                    client.forget(&self.selection.kind);
                     self.resume = None;
                     self.cache.set_freshness(Freshness::Pending, &self.narrowing);
                 }
@@ -174,19 +157,13 @@ impl<T> ListWatch<T> {
             self.listed_at = Instant::now();
             self.list(client, &served).await?
         };
-        let query = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", &from),
-            ("timeoutSeconds", &LIFETIME.as_secs().to_string()),
-        ];
-        let path = self.path(&served, &query);
+        let path =
+            self.path(&served, &[("allowWatchBookmarks", "true"), ("resourceVersion", &from)]);
         self.resume = Some(from);
-        let mut lines = pin!(client.watch(&path, self.detail).await?);
+        let mut events = client.watch(&path, self.detail).await?;
         self.cache.set_freshness(Freshness::Synced, &self.narrowing);
-        let deadline = Instant::now() + LIFETIME + GRACE;
-        while let Ok(Some(line)) = timeout_at(deadline, lines.next()).await {
-            self.take(&line?)?;
+        while let Some((verb, json)) = events.next().await? {
+            self.take(verb, json)?;
             tokio::task::coop::consume_budget().await;
         }
         Ok(())
@@ -213,19 +190,9 @@ impl<T> ListWatch<T> {
         }
     }
 
-    fn take(&mut self, line: &[u8]) -> Result<(), ApiError> {
-        let malformed = |error| ApiError::malformed("a watch event", &error);
-        if line.trim_ascii().is_empty() {
-            return Ok(());
-        }
-        let Line { verb, object } = serde_json::from_slice(line).map_err(malformed)?;
-        let json = object.get();
-        if verb == Verb::Error {
-            let status: kube::core::Status = serde_json::from_str(json).map_err(malformed)?;
-            let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY);
-            return Err(ApiError::refused(code, json.as_bytes()));
-        }
-        let header: Header = serde_json::from_str(json).map_err(malformed)?;
+    fn take(&mut self, verb: Verb, json: &str) -> Result<(), ApiError> {
+        let header: Header = serde_json::from_str(json)
+            .map_err(|error| ApiError::malformed("a watch event", &error))?;
         if verb != Verb::Bookmark {
             self.cache.update(&header, (verb != Verb::Deleted).then_some(json), Via::Watch);
         }

@@ -13,8 +13,12 @@ use prometheus_client::{
 
 use crate::{
     api::{
-        addon::AddOn, class::EdgeClass, condition::find_ready, mirror::Mirror,
-        network::class::NetworkClass, owner::Owning,
+        addon::AddOn,
+        class::EdgeClass,
+        mirror::Mirror,
+        network::class::NetworkClass,
+        owner::Owning,
+        readiness::{Level, Overview},
     },
     cluster::{Cluster, member::Written},
     plan::Owner,
@@ -155,9 +159,9 @@ fn encode_owners(
     all: &[Arc<impl Owning>],
 ) -> fmt::Result {
     let reports = || all.iter().filter_map(|it| Some(((word, it.name_any()), it.status()?)));
-    let ready = reports().map(|(name, status)| {
-        let is_ready = find_ready(&status.conditions).is_some_and(|it| it.status == "True");
-        (vec![name], ConstGauge::new(i64::from(is_ready)))
+    let ready = all.iter().map(|it| {
+        let is_ready = Overview::of(&**it).readiness.level == Level::Ready;
+        (vec![(word, it.name_any())], ConstGauge::new(i64::from(is_ready)))
     });
     family(out, &format!("weir_{word}_ready"), "1 while every copy is as it should be.", ready)?;
     let suspended = all

@@ -2,12 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    api::{
-        id::{ClusterId, ObjectName},
-        member::Role,
-    },
-    plan::names,
+use crate::api::{
+    digest,
+    id::{ClusterId, ObjectName},
+    member::Role,
 };
 
 const NAMESPACE: &str = "weir-system";
@@ -21,7 +19,7 @@ pub struct Account {
 
 impl Account {
     pub fn of(hub: &ClusterId) -> Self {
-        let name = format!("weir-{}", names::hash(hub.to_string().as_bytes(), 4));
+        let name = format!("weir-{}", digest::hash(hub.to_string().as_bytes(), 4));
         Self { place: ObjectName::new(NAMESPACE, &name) }
     }
 

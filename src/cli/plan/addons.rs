@@ -17,8 +17,14 @@ use crate::{
 };
 
 pub async fn list(stage: &Stage, proposal: &Proposal, listing: &mut Listing) -> anyhow::Result<()> {
-    for Forecast { owner, hindrance, targets, held_deletions, idle_overrides } in
-        rehearsal::forecast(stage, proposal).await?
+    for Forecast {
+        owner,
+        hindrance,
+        targets,
+        held_deletions,
+        idle_overrides,
+        itemless_overrides,
+    } in rehearsal::forecast(stage, proposal).await?
     {
         match hindrance {
             Some(it) if it.reason == Reason::Suspended => {
@@ -61,6 +67,9 @@ pub async fn list(stage: &Stage, proposal: &Proposal, listing: &mut Listing) -> 
         for index in idle_overrides {
             let _ =
                 writeln!(listing.notes, "{owner}: overrides[{index}] is for none of its targets.");
+        }
+        for index in itemless_overrides {
+            let _ = writeln!(listing.notes, "{owner}: overrides[{index}].items matches no item.");
         }
         listing.note_held(&owner, held_deletions);
     }

@@ -17,7 +17,7 @@ use crate::{
         Report, Unwanted,
         job::{Action, Job, JobKey, Removal},
     },
-    plan::{Origin, Owner, Plan},
+    plan::{Exit, Origin, Owner, Plan},
     telemetry::change::Change,
 };
 
@@ -37,7 +37,7 @@ impl Doom {
     /// Whether it waits for the breaker. Nothing is lost with marks, or with a namespace, which
     /// goes only when it is empty.
     pub fn is_inferred(&self, place: &ObjectRef) -> bool {
-        !self.cleared && !self.removal.keep && !place.kind.is_namespace()
+        !self.cleared && self.removal.exit == Exit::Delete && !place.kind.is_namespace()
     }
 
     pub fn is_awake(&self) -> bool {
@@ -86,7 +86,7 @@ impl Book {
                 removal: Removal {
                     uid: copy.uid.clone(),
                     owner: from.owner.clone(),
-                    keep: terms.keep || plan.released.contains(&place),
+                    exit: plan.exit(&place, &from.owner),
                 },
                 cleared: plan.witnessed.contains(&from.owner)
                     || plan.dropped.contains(&place)

@@ -6,8 +6,11 @@ use bytes::Bytes;
 use http::{Request, header::RETRY_AFTER};
 use http_body_util::{BodyExt, Limited};
 use instant_acme::{BodyWrapper, BytesResponse, Error, HttpClient};
-use k8s_openapi::jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
+
+use super::Failure;
+use crate::effects::patience;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 256 << 10;
@@ -21,7 +24,14 @@ pub struct Transport {
 
 impl Transport {
     /// Without `roots` it trusts the system's.
-    pub fn new(roots: Option<&str>) -> reqwest::Result<Self> {
+    pub async fn new(roots: Option<&str>) -> Result<Self, Failure> {
+        let roots = roots.map(String::from);
+        // It reads the system's authorities from disk.
+        let built = tokio::task::spawn_blocking(move || Self::build(roots.as_deref())).await;
+        built.map_err(|it| Failure::passing(&it))?.map_err(|it| Failure::passing(&it))
+    }
+
+    fn build(roots: Option<&str>) -> reqwest::Result<Self> {
         let mut client = reqwest::Client::builder()
             .https_only(true)
             .redirect(reqwest::redirect::Policy::none())
@@ -47,8 +57,10 @@ impl Transport {
         *self.retry_after.lock() = None;
         let reply: http::Response<_> = self.client.execute(request).await.map_err(other)?.into();
         let (parts, body) = reply.into_parts();
-        *self.retry_after.lock() =
-            parts.headers.get(RETRY_AFTER).and_then(|it| delay(it.to_str().ok()?));
+        *self.retry_after.lock() = parts
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|it| patience::retry_after(it.to_str().ok()?, Timestamp::now()));
         let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(Error::Other)?;
         Ok(BytesResponse { parts, body: Box::new(body.to_bytes()) })
     }
@@ -63,10 +75,4 @@ impl HttpClient for Transport {
     ) -> Pin<Box<dyn Future<Output = Result<BytesResponse, Error>> + Send>> {
         Box::pin(self.clone().send(request))
     }
-}
-
-fn delay(text: &str) -> Option<Duration> {
-    let date = || DateTimeParser::new().parse_timestamp(text).ok();
-    let until = |date: Timestamp| date.duration_since(Timestamp::now()).try_into().ok();
-    text.trim().parse().ok().map(Duration::from_secs).or_else(|| until(date()?))
 }

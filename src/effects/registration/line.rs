@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     Failure,
-    pace::{self, Pace, USUAL_REST},
+    pace::{Pace, USUAL_REST},
 };
 use crate::effects::{
     reach::{self, CONNECT_DEADLINE, Chooser, MAX_REDIRECTS, Reach, Server},
@@ -73,7 +73,8 @@ impl Line {
         deadline: Instant,
     ) -> Result<Option<Vec<u8>>, Failure> {
         let header = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
-        let wait = header.and_then(|it| pace::retry_after(it, Timestamp::now()));
+        let wait =
+            header.and_then(|it| crate::effects::patience::retry_after(it, Timestamp::now()));
         match (response.status().as_u16(), wait) {
             (200, _) => {
                 let body = by(deadline, reach::beginning(response, MAX_JSON_BYTES + 1)).await?;

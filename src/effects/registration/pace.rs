@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use k8s_openapi::jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -69,15 +68,6 @@ fn resting(until: Instant) -> Failure {
     Failure::new("it has asked the hub to wait").after(wait)
 }
 
-/// Reads a `Retry-After`, which has seconds or a date.
-pub fn retry_after(text: &str, now: Timestamp) -> Option<Duration> {
-    if !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit()) {
-        return Some(text.parse().map_or(MAX_REST, Duration::from_secs));
-    }
-    let then = DateTimeParser::new().parse_timestamp(text).ok()?;
-    Some(then.duration_since(now).try_into().unwrap_or_default())
-}
-
 #[cfg(test)]
 mod tests {
     use futures::future::join_all;
@@ -108,20 +98,5 @@ mod tests {
         assert_eq!(failure.retry_after, Some(Duration::from_hours(1)));
         tokio::time::advance(Duration::from_hours(1)).await;
         assert_eq!(pace.turn(&server).await, Ok(()));
-    }
-
-    #[test]
-    fn retry_after_has_seconds_or_a_date() {
-        let now = "2015-10-21T07:28:00Z".parse().unwrap();
-        for (text, seconds) in [
-            ("120", Some(120)),
-            ("99999999999999999999999", Some(MAX_REST.as_secs())),
-            ("Wed, 21 Oct 2015 07:29:30 GMT", Some(90)),
-            ("Wed, 21 Oct 2015 07:00:00 GMT", Some(0)),
-            ("-1", None),
-            ("", None),
-        ] {
-            assert_eq!(retry_after(text, now), seconds.map(Duration::from_secs), "{text}");
-        }
     }
 }

@@ -9,9 +9,10 @@ use super::{Run, Task, object::render};
 use crate::{
     api::{
         condition::{Fault, Reason},
+        digest,
         id::{Kind, ObjectRef},
     },
-    plan::{Handling, Premise, names},
+    plan::{Handling, Premise},
     recipe::{
         credentials::{Data, Kept, Request, Resolved, pki},
         expression::drop_nulls,
@@ -66,7 +67,7 @@ impl Run<'_> {
         };
         let certificates: BTreeMap<_, _> =
             request.public_keys().map(|it| (it, data.get(it).map(public))).collect();
-        let revision = names::hash(json!(encoded).to_string().as_bytes(), 8);
+        let revision = digest::hash(json!(encoded).to_string().as_bytes(), 8);
         let value = json!({"secretName": request.secret_name, "certificates": certificates, "revision": revision});
         let kind = request.secret_type.as_deref().unwrap_or("Opaque");
         let body = json!({"metadata": {"labels": request.labels}, "type": kind, "data": encoded});

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Brief, Draft, Turn, write::NOT_ITS_TURN};
+use super::{Brief, Draft, StepDraft, Turn, write::NOT_ITS_TURN};
 use crate::{
     api::{
         addon::installation::{Contribution, StepState, StepStatus},
@@ -22,6 +22,7 @@ use crate::{
     recipe::{
         Flaw, Recipe, Usage,
         definition::Linked,
+        expression::Variables,
         step::{SELF, Step},
         template::{Scope, Stop},
         world::Query,
@@ -29,7 +30,7 @@ use crate::{
     runtime::watch::Unready,
 };
 
-pub const GUARDED: &str = "it waits for its deleteWhen";
+const GUARDED: &str = "it waits for its deleteWhen";
 
 /// What an installation has in the clusters.
 #[derive(Default)]
@@ -90,7 +91,25 @@ impl Leaver {
     }
 }
 
-pub fn settle(draft: &mut Draft, recipe: Option<&Recipe>, scope: &Scope, brief: &Brief) {
+impl Draft {
+    /// A removal for which there is no commission, for `cause`, and perhaps no definition.
+    pub fn of_remains(recipe: Option<&Recipe>, cause: &Fault, brief: &Brief) -> Self {
+        let steps = recipe.into_iter().flat_map(Recipe::step_ids).map(StepDraft::new).collect();
+        let mut draft = Self { steps, ..Self::default() };
+        let scope = Scope { variables: Variables::new(), serves: &|_| Err(Unready::Pending) };
+        settle(&mut draft, recipe, &scope, brief, Some(cause));
+        draft
+    }
+}
+
+/// `lack` says why the scope has no variables, if it has none.
+pub fn settle(
+    draft: &mut Draft,
+    recipe: Option<&Recipe>,
+    scope: &Scope,
+    brief: &Brief,
+    lack: Option<&Fault>,
+) {
     let mut updates = Vec::new();
     if brief.turn == Turn::Removal {
         draft.is_blind = false;
@@ -108,7 +127,7 @@ pub fn settle(draft: &mut Draft, recipe: Option<&Recipe>, scope: &Scope, brief: 
         }
     }
     let mut leavers = find(draft, brief);
-    let judge = Judge { draft, recipe, scope, brief, left: left(&leavers) };
+    let judge = Judge { draft, recipe, scope, brief, lack, left: left(&leavers) };
     let fates: Vec<_> = leavers.iter().map(|it| judge.fate(it)).collect();
     for (leaver, fate) in leavers.iter_mut().zip(fates) {
         leaver.keeps |= recipe.and_then(|it| step_of(it, &leaver.step)).is_some_and(|it| it.keeps);
@@ -213,6 +232,7 @@ struct Judge<'a> {
     recipe: Option<&'a Recipe>,
     scope: &'a Scope<'a>,
     brief: &'a Brief<'a>,
+    lack: Option<&'a Fault>,
     left: BTreeSet<(Arc<str>, bool)>,
 }
 
@@ -270,6 +290,9 @@ impl Judge<'_> {
         match test.holds(&self.scope.with(SELF, &object)) {
             Ok(true) => Ok(Fate::Goes),
             Err(Stop::Flawed(flaw)) => Err(flaw),
+            Err(_) if let Some(Fault { reason, message }) = self.lack => Ok(Fate::Waits(
+                Fault::new(*reason, format!("{GUARDED}, which has only self: {message}")),
+            )),
             _ => waits(GUARDED),
         }
     }

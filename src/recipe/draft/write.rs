@@ -17,6 +17,7 @@ use crate::{
             installation::{Contribution, StepState},
         },
         condition::{Fault, Reason},
+        digest,
         id::{Gvk, ObjectRef},
         policy::Immutable,
     },
@@ -24,7 +25,7 @@ use crate::{
     plan::{
         Handling, Tenancy, Wanted,
         errand::{Contributor, Deed, Errand},
-        marks, names,
+        health, marks,
         source::Envelope,
     },
     recipe::{
@@ -107,10 +108,13 @@ impl<'a> Run<'a> {
             } else {
                 format!("{place} is yet to be written")
             });
-        } else if held.is_some_and(|it| !it.is_healthy) {
+        } else if let Some(held) = held.filter(|it| !it.is_healthy) {
+            let status = held.status.as_ref().and_then(|it| serde_json::from_str(it.get()).ok());
+            let lack = status.and_then(|it| health::shortfall(&place.kind, &it));
+            let lack = lack.map(|it| format!(": {it}")).unwrap_or_default();
             task.out.status.note(
                 StepState::Unhealthy,
-                &Fault::new(Reason::Progressing, format!("{place} is not healthy")),
+                &Fault::new(Reason::Progressing, format!("{place} is not healthy{lack}")),
             );
         }
         task.out.copies.push(Wish {
@@ -254,7 +258,7 @@ impl<'a> Run<'a> {
             }
             part = &mut part[field];
         }
-        *part = names::hash(json!([token, values]).to_string().as_bytes(), 8).into();
+        *part = digest::hash(json!([token, values]).to_string().as_bytes(), 8).into();
         Ok(())
     }
 }

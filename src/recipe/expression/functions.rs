@@ -15,7 +15,8 @@ use super::{
     IN_ORDER,
     convert::{drop_nulls, kind_of, to_cel, to_json},
 };
-use crate::{api::duration, placement::overrides::merge, plan::names};
+use crate::api::digest;
+use crate::{api::duration, placement::overrides::merge};
 
 type Function = fn(Vec<Value>) -> Result<Value, String>;
 
@@ -28,7 +29,7 @@ const ALL: [(&str, usize, Function); 10] = [
     ("merge", 2, |args| Ok(merged(&args))),
     ("merge", 1, |args| Ok(merged(args[0].as_array().ok_or("it takes a list, or two values")?))),
     ("toMap", 1, |args| to_map(&args[0])),
-    ("sha256", 1, |args| Ok(names::hash(text(&args[0])?.as_bytes(), 32).into())),
+    ("sha256", 1, |args| Ok(digest::hash(text(&args[0])?.as_bytes(), 32).into())),
     ("fnv32a", 1, |args| {
         let step = |sum: u32, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         Ok(format!("{:08x}", text(&args[0])?.bytes().fold(0x811c_9dc5, step)).into())

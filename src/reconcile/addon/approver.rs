@@ -15,7 +15,7 @@ use crate::{
         id::{ClusterName, Gvk, ObjectName, ObjectRef},
     },
     cluster::{ApiError, Client, discovery::Served, member::Written},
-    delivery::log,
+    delivery::record,
     recipe::{
         kubelet::{Claim, is_open},
         world::{Found, Query},
@@ -82,9 +82,8 @@ impl Pass<'_> {
             let place = ObjectRef::new(target, &Gvk::of::<CertificateSigningRequest>().kind, &name);
             let cause = match rule(&client, (&request, object), subnets).await {
                 Ok(Ruling::Approved) => {
-                    cluster.count(Written::Changed);
                     change.step("approve", &place).end(Ok(Written::Changed.word()));
-                    log(change, &place, Ok(Written::Changed));
+                    record(cluster, change, &place, Ok(Written::Changed), true);
                     continue;
                 }
                 Ok(Ruling::Declined(cause)) => cause,

@@ -12,9 +12,11 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     AddOns, Wiring, approver,
     desk::Tools,
+    plans,
     roster::{Assignment, Duty, Post},
-    sooner, until,
-    verdict::{self, Steps},
+    sooner,
+    status::{self, Steps},
+    until,
     view::Sketch,
 };
 use crate::{
@@ -117,7 +119,7 @@ impl Pass<'_> {
         if let Some(flaw) = &draft.flaw {
             return self.hold(flaw, &change).await;
         }
-        let plan = verdict::plan(&self.wiring.roster, post, draft);
+        let plan = plans::plan(&self.wiring.roster, post, draft);
         let is_claimed = self.claim(draft).await?;
         let Some(plan) = plan.filter(|_| is_claimed) else {
             addons.conclude(post, self.assignment.stamp, None);
@@ -129,13 +131,13 @@ impl Pass<'_> {
 
         let mut steps = Steps::of(&sketch, &report);
         self.run_errands(draft, &report, &change, &mut steps).await;
-        if let Some((requests, subnets)) = requests.zip(verdict::subnets(&recorded, &sketch)) {
+        if let Some((requests, subnets)) = requests.zip(status::subnets(&recorded, &sketch)) {
             self.approve((requests, &subnets), steps.named(approver::STEP), &change).await;
         }
         let footprint = self.footprint(&sketch, &report);
         let status = InstallationStatus {
             footprint,
-            ..verdict::status(&recorded, &sketch, steps, Timestamp::now())
+            ..status::status(&recorded, &sketch, steps, Timestamp::now())
         };
         let mut tally =
             owner::tally(&origin.source, &plan, &report).remove(&post.owner()).unwrap_or_default();
@@ -146,10 +148,10 @@ impl Pass<'_> {
     }
 
     async fn hold(&mut self, flaw: &Flaw, change: &Change) -> Result<(), ApiError> {
-        if let Some(plan) = verdict::held(&self.wiring.roster, self.post) {
+        if let Some(plan) = plans::held(&self.wiring.roster, self.post) {
             self.addons.delivery.deliver(&self.post.origin(), &plan, change);
         }
-        self.report(&verdict::flawed(&self.recorded(), flaw, Timestamp::now()), Tally::default())
+        self.report(&status::flawed(&self.recorded(), flaw, Timestamp::now()), Tally::default())
             .await
     }
 
@@ -165,7 +167,7 @@ impl Pass<'_> {
                 let view = addons.eyes.view(self.wiring, post, &memory);
                 let sketch = view.sketch(&view, &self.assignment.duty, recorded);
                 let query =
-                    verdict::subnets(recorded, &sketch).map(|_| approver::query(&post.target));
+                    status::subnets(recorded, &sketch).map(|_| approver::query(&post.target));
                 let requests = query.map(|it| view.read(&it, &Arc::new(Usage::whole().clone())));
                 (sketch, requests, view.grip.into_inner(), view.hostnames.into_inner())
             };
@@ -278,7 +280,7 @@ impl Pass<'_> {
 
     /// Where it wants copies, or may have some left.
     fn footprint(&mut self, sketch: &Sketch, report: &Report) -> BTreeSet<Stake> {
-        let (mut footprint, source) = (verdict::claims(&sketch.draft).0, self.post.origin().source);
+        let (mut footprint, source) = (plans::claims(&sketch.draft).0, self.post.origin().source);
         // A removal does not wait for a namespace or a CRD that is spared, or that the cluster is still emptying.
         let is_left = |it: &&Leaver| {
             it.contribution.is_none()

@@ -9,9 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    AddOns, Wiring,
+    AddOns, Wiring, plans,
     roster::{Duty, Post},
-    verdict,
     view::{View, typed},
 };
 use crate::{
@@ -28,7 +27,7 @@ use crate::{
         Draft, Usage, World,
         world::{Families, Found, Query},
     },
-    reconcile::gc::{Prover, Witness},
+    reconcile::{gc::Prover, witness::Witness},
     runtime::watch::{Selection, Unready},
     telemetry::change::Change,
 };
@@ -50,7 +49,7 @@ impl Prover for AddOns {
             return Ok(None);
         };
         let draft = self.confirm(&wiring, &post).await?;
-        Ok(draft.and_then(|it| verdict::plan(&wiring.roster, &post, &it)))
+        Ok(draft.and_then(|it| plans::plan(&wiring.roster, &post, &it)))
     }
 }
 
@@ -142,9 +141,7 @@ async fn read(cluster: &Cluster, selection: &Selection) -> Result<Found, Fault> 
                 }
                 all => all?,
             };
-        if client.is_going(&served).await? {
-            return Err(ApiError::NotServed(format!("the CRD of {kind} is being deleted")));
-        }
+        client.ensure_staying(&served).await?;
         let mut objects: Vec<_> = all.into_iter().map(|it| typed(&served.gvk, it)).collect();
         objects.sort_by_cached_key(|it| {
             ["namespace", "name"].map(|field| it["metadata"][field].as_str().map(String::from))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{pass::Pass, roster::Duty, sooner, verdict};
+use super::{pass::Pass, plans, roster::Duty, sooner, status};
 use crate::{
     api::{
         self, FINALIZER,
@@ -56,7 +56,7 @@ impl Pass<'_> {
     pub(super) async fn claim(&self, draft: &Draft) -> Result<bool, ApiError> {
         let record = self.records().get(&self.post.name());
         let old = record.as_ref().and_then(|it| it.status.clone()).unwrap_or_default();
-        let ((stakes, contributions), mut status) = (verdict::claims(draft), old.clone());
+        let ((stakes, contributions), mut status) = (plans::claims(draft), old.clone());
         status.footprint.extend(stakes);
         status.contributions.extend(contributions);
         match (self.addons.writer(), record) {
@@ -75,9 +75,9 @@ impl Pass<'_> {
         tally: Tally,
     ) -> Result<(), ApiError> {
         let written = self.write(status).await;
-        let is_kept = self.assignment.duty != Duty::Remove;
-        let is_void = !is_kept && self.records().get(&self.post.name()).is_none();
-        let (verdict, mut tallies) = verdict::summary(self.post, status, tally, is_kept);
+        let is_void =
+            self.assignment.duty == Duty::Remove && self.records().get(&self.post.name()).is_none();
+        let (verdict, mut tallies) = status::summary(self.post, status, tally);
         tallies.retain(|_, _| !is_void);
         if let Err(error) = &written
             && !error.is_conflict()

@@ -1,15 +1,19 @@
 //! Plans posts with no queue, for `weir plan` and `weir explain`. It can write nothing.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::bail;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{
-    Wiring,
-    roster::{Duty, Papers, Post, Roster, Shelf},
-    verdict,
+    Wiring, plans,
+    roster::{Duty, Papers, Post, Roster},
+    shelf::Shelf,
+    status,
     view::{Eyes, Grip, Memory, Sketch},
 };
 use crate::{
@@ -22,14 +26,14 @@ use crate::{
         condition::{Fault, Reason},
         id::{ClusterName, ObjectRef, Tenants},
     },
-    delivery::{Courier, Preview, Ruling},
+    delivery::{Courier, Preview},
     plan::{Owner, errand::Deed},
     recipe::{
         Draft,
         draft::{Fate, Turn},
     },
     reconcile::{
-        owner::{Standing, limits, summary},
+        owner::{Standing, summary},
         rehearsal::{Effect, Finding, Stage, is_read, recorded},
     },
 };
@@ -50,6 +54,8 @@ pub struct Forecast {
     pub held_deletions: u32,
     /// The positions of the overrides that are for none of its targets.
     pub idle_overrides: Vec<usize>,
+    /// The positions of the others whose `items` match nothing.
+    pub itemless_overrides: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -59,6 +65,15 @@ pub struct Outlook {
     pub steps: Vec<StepStatus>,
     /// Each with its step.
     pub findings: Vec<(String, Finding)>,
+}
+
+impl Outlook {
+    fn is_out_of_reach(&self) -> bool {
+        let reasons = self.steps.iter().map(StepStatus::reason);
+        reasons
+            .chain(self.hindrance.as_ref().map(|it| it.reason))
+            .any(|it| it == Reason::ClusterNotReady)
+    }
 }
 
 /// The add-ons that `proposal` names, and those that use its definitions.
@@ -105,28 +120,28 @@ async fn rehearse(
             .roster
             .posts_of(&charter.owner.name)
             .filter(|it| target.is_none_or(|target| it.0.target == *target));
+        // `None` once some target's items are not all known.
+        let mut overridden = Some(BTreeSet::new()).filter(|_| target.is_none());
         for (post, assignment) in posts {
             let outlook = match &assignment.duty {
-                Duty::Hold(flaw) => Outlook { hindrance: Some(flaw.fault()), ..Outlook::default() },
+                Duty::Hold(flaw) => {
+                    overridden = None;
+                    Outlook { hindrance: Some(flaw.fault()), ..Outlook::default() }
+                }
                 Duty::Forget | Duty::Wait => continue,
                 duty => {
-                    outlook(
-                        stage,
-                        &wiring,
-                        post,
-                        sketch(stage, (&eyes, &wiring), (post, duty), &mut grips).await?,
-                    )
-                    .await
+                    let sketch = sketch(stage, (&eyes, &wiring), (post, duty), &mut grips).await?;
+                    overridden = overridden
+                        .filter(|_| sketch.draft.is_decided())
+                        .map(|it| &it | &sketch.draft.overridden);
+                    outlook(stage, &wiring, post, sketch).await
                 }
             };
             targets.insert(post.target.clone(), outlook);
         }
-        let (owner, limits) = (charter.owner.clone(), limits(&*charter.record, false));
-        let ruling = stage.delivery.weigh(
-            &owner,
-            &stage.delivery.demand(&owner, limits.percent.is_some()),
-            &limits,
-        );
+        let is_partial = targets.values().any(Outlook::is_out_of_reach);
+        let (owner, held_deletions) =
+            (charter.owner.clone(), stage.held_deletions(charter, is_partial));
         let hindrance = match &charter.standing {
             Standing::Invalid(fault) => Some(fault.clone()),
             Standing::Suspended => {
@@ -135,14 +150,26 @@ async fn rehearse(
             Standing::Deleting => None,
             _ => summary::no_clusters(charter).map(|it| Fault::new(Reason::NoClusters, it)),
         };
-        let held_deletions = if let Ruling::Hold(held) = ruling { held.count } else { 0 };
         let sites: Vec<_> =
             charter.edges.pinned.iter().filter_map(|it| wiring.roster.site(it)).collect();
         let idle = charter.record.spec.overrides.iter().enumerate().filter(|(_, it)| {
             !sites.iter().any(|site| it.patch.clusters.matches(site.name.as_str(), &site.labels))
         });
-        let idle_overrides = idle.map(|(index, _)| index).collect();
-        forecasts.push(Forecast { owner, hindrance, targets, held_deletions, idle_overrides });
+        let idle_overrides: Vec<_> = idle.map(|(index, _)| index).collect();
+        let itemless = charter.record.spec.overrides.iter().enumerate().filter(|(index, it)| {
+            it.items.is_some()
+                && !idle_overrides.contains(index)
+                && overridden.as_ref().is_some_and(|all| !all.contains(index))
+        });
+        let itemless_overrides = itemless.map(|(index, _)| index).collect();
+        forecasts.push(Forecast {
+            owner,
+            hindrance,
+            targets,
+            held_deletions,
+            idle_overrides,
+            itemless_overrides,
+        });
     }
     Ok(forecasts)
 }
@@ -164,10 +191,12 @@ fn wire(stage: &Stage, proposal: &Proposal) -> anyhow::Result<Option<Wiring>> {
     for given in &proposal.addons {
         let live = papers.addons.iter().position(|it| it.name_any() == given.name_any());
         let live = live.map(|at| papers.addons.remove(at));
-        papers.addons.push(Arc::new(AddOn {
-            spec: given.spec.clone(),
-            ..live.as_deref().unwrap_or(given).clone()
-        }));
+        let mut stand_in = live.as_deref().unwrap_or(given).clone();
+        if stand_in.spec != given.spec {
+            stand_in.spec = given.spec.clone();
+            stand_in.metadata.generation = stand_in.metadata.generation.map(|it| it + 1);
+        }
+        papers.addons.push(Arc::new(stand_in));
     }
     let mut shelf = Shelf::default();
     let first = Roster::resolve(&papers, &mut shelf, Tenants::All);
@@ -216,7 +245,7 @@ async fn outlook(
     post: &Post,
     Sketch { draft, turn, .. }: Sketch,
 ) -> Outlook {
-    let plan = verdict::plan(&wiring.roster, post, &draft);
+    let plan = plans::plan(&wiring.roster, post, &draft);
     let (None, Some(plan)) = (&draft.flaw, plan) else {
         return Outlook { hindrance: draft.flaw.map(|it| it.fault()), ..Outlook::default() };
     };
@@ -268,7 +297,7 @@ async fn outlook(
             Finding { wait, ..Finding::bare(&post.owner(), &errand.place, effect) },
         ));
     }
-    let mut steps = verdict::Steps(draft.steps.into_iter().map(|it| it.status).collect());
+    let mut steps = status::Steps(draft.steps.into_iter().map(|it| it.status).collect());
     for (id, Finding { place, effect, .. }) in &findings {
         match effect {
             Effect::Write(Preview::Refused(it)) => {

@@ -15,18 +15,19 @@ use super::{
 };
 use crate::{
     api::{
-        condition::{Fault, Reason},
+        condition::Fault,
         id::{ClusterName, ObjectName},
         owner::Problem,
-        rollout::{MirrorRollout, MirrorRolloutSpec, Phase, RolloutStatus},
+        rollout::{MirrorRollout, Phase, RolloutStatus},
     },
     cluster::{ApiError, Client},
-    placement::rollout::{Progress, Situation, Stages},
+    placement::rollout::{Progress, Situation, Stages, unstaged},
     plan::Owner,
     reconcile::{
         Hub,
         owner::{Standing, Tally},
         records::setback,
+        rollouts::unwritten,
     },
     runtime::queue::Next,
 };
@@ -76,10 +77,7 @@ impl AddOns {
                 Ok(Next::Done)
             }
         };
-        if let Some(Fault { reason, message }) =
-            outcome.as_ref().err().filter(|it| !it.is_conflict()).map(ApiError::fault)
-        {
-            let fault = Fault::new(reason, format!("cannot write the MirrorRollout: {message}"));
+        if let Some(fault) = outcome.as_ref().err().and_then(unwritten) {
             tally.note(Problem::of_cluster(&ClusterName::hub(), &fault));
         }
         let tallies = (tally != Tally::default()).then(|| (owner.clone(), tally));
@@ -112,11 +110,7 @@ impl AddOns {
                     ),
                 );
             } else {
-                let fault = Fault::new(
-                    Reason::Unstaged,
-                    "it is in no stage of the rollout, and gets no change",
-                );
-                tally.note(Problem::of_cluster(target, &fault));
+                tally.note(Problem::of_cluster(target, &unstaged()));
             }
         }
         let situation = Situation {
@@ -135,12 +129,9 @@ impl AddOns {
             if is_early { (old, None) } else { stages.advance(&old, &situation) };
         status.add_on = charter.owner.name.to_string();
         tally.pending += u32::from(is_early || status.phase != Phase::Complete);
-        if let Some(command) = status.command().filter(|_| !is_early) {
-            let reason = if status.phase == Phase::Failed {
-                Reason::RolloutFailed
-            } else {
-                Reason::AwaitingApproval
-            };
+        if let Some((command, reason)) =
+            status.command().zip(status.phase.reason()).filter(|_| !is_early)
+        {
             tally.note(Problem::of_cluster(
                 &ClusterName::hub(),
                 &Fault::new(reason, format!("{}; to go on: {command}", status.message)),
@@ -162,14 +153,8 @@ impl AddOns {
             Some(it) if it.status.as_ref() == Some(status) => Ok(()),
             Some(it) => rollouts.write_status(client, &it, status).await,
             None => {
-                let name = name(&self.hub, &status.add_on);
-                let mut record = MirrorRollout::new(&name.name, MirrorRolloutSpec::default());
-                record.metadata.namespace = Some(name.namespace.to_string());
-                record.metadata.owner_references =
-                    entry.charter.record.owner_ref(&()).map(|it| vec![it]);
-                rollouts
-                    .write_status(client, &rollouts.create(client, &record).await?, status)
-                    .await
+                let owner = entry.charter.record.owner_ref(&());
+                rollouts.open(client, &name(&self.hub, &status.add_on), owner, status).await
             }
         }
     }

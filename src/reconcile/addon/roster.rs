@@ -7,9 +7,8 @@ use std::{
 };
 
 use kube::ResourceExt;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-use super::Timing;
+use super::shelf::{Edition, Shelf};
 use crate::{
     api::{
         self,
@@ -57,18 +56,6 @@ pub struct Entry {
     pub edition: Option<Arc<Edition>>,
     pub order: Option<Arc<Order>>,
 }
-
-/// One generation of a definition.
-pub struct Edition {
-    pub record: Arc<AddOnDefinition>,
-    pub recipe: Result<Arc<Recipe>, Flaw>,
-    /// For each step, in the order in which they run.
-    pub timings: Vec<Histogram>,
-}
-
-/// The definitions that are in use, so that each is parsed once.
-#[derive(Default)]
-pub struct Shelf(BTreeMap<String, Arc<Edition>>);
 
 pub struct Assignment {
     pub duty: Duty,
@@ -119,44 +106,9 @@ impl Key for Post {
     }
 }
 
-impl Shelf {
-    fn restock(&mut self, papers: &Papers) {
-        let is_used = |it: &&Arc<AddOnDefinition>| {
-            papers.addons.iter().any(|addon| addon.spec.definition == it.name_any())
-        };
-        let edition = |record: &Arc<AddOnDefinition>| {
-            let old = self.0.get(&record.name_any()).filter(|it| Arc::ptr_eq(&it.record, record));
-            (record.name_any(), old.cloned().unwrap_or_else(|| Arc::new(Edition::of(record))))
-        };
-        self.0 = papers.definitions.iter().filter(is_used).map(edition).collect();
-    }
-
-    pub fn timings(&self) -> Vec<Timing> {
-        let all = self.0.iter().flat_map(|(name, edition)| {
-            let steps = edition.recipe.iter().flat_map(|it| it.step_ids()).zip(&edition.timings);
-            steps.map(|(step, it)| Timing {
-                definition: name.clone(),
-                step: step.into(),
-                seconds: it.clone(),
-            })
-        });
-        all.collect()
-    }
-}
-
-impl Edition {
-    fn of(record: &Arc<AddOnDefinition>) -> Self {
-        let recipe = Recipe::of(&record.spec).map(Arc::new);
-        let steps = recipe.iter().flat_map(|it| it.step_ids());
-        let timings = steps.map(|_| Histogram::new(exponential_buckets(0.0001, 10.0, 5))).collect();
-        Self { record: record.clone(), recipe, timings }
-    }
-}
-
 impl Entry {
     fn resolve(record: &Arc<AddOn>, shelf: &Shelf, members: &Members) -> Self {
-        let (name, edition) =
-            (&record.spec.definition, shelf.0.get(&record.spec.definition).cloned());
+        let (name, edition) = (&record.spec.definition, shelf.get(&record.spec.definition));
         let order = match edition.as_ref().map(|it| &it.recipe) {
             None => {
                 Err(Fault::invalid("definition", format!("there is no AddOnDefinition {name}")))
@@ -289,7 +241,14 @@ impl Roster {
             (_, Some(it)) if it.lineage.is_none() => {
                 hold(Reason::ClusterNotReady, "the target has not answered")
             }
-            _ if is_deleted(target) || host.is_some_and(is_deleted) => Duty::Remove,
+            // No breaker runs for an invalid one, so only an approval can let its deletions pass.
+            (standing, _)
+                if (is_deleted(target) || host.is_some_and(is_deleted))
+                    && (!matches!(standing, Standing::Invalid(_))
+                        || self.members.approved.contains(target)) =>
+            {
+                Duty::Remove
+            }
             (Standing::Invalid(fault), _) => {
                 let flaw = entry.edition.as_ref().and_then(|it| it.recipe.as_ref().err());
                 Duty::Hold(flaw.cloned().unwrap_or_else(|| fault.clone().into()))

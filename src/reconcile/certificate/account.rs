@@ -4,10 +4,9 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
 use super::{Certificates, Settings};
 use crate::{
-    api::issuance::Binding,
+    api::{digest, issuance::Binding},
     cluster::{ApiError, Client},
     effects::acme::{Failure, Login, Session},
-    plan::names,
     reconcile::vault::{Contents, Stored},
 };
 
@@ -111,7 +110,7 @@ impl Certificates {
     fn account_name(&self, Settings { server, binding, .. }: &Settings) -> String {
         let identity =
             format!("{} {}", server.directory, binding.as_ref().map_or("", |it| &it.key_id));
-        format!("{}-acme-{}", self.hub.installation.name, names::hash(identity.as_bytes(), 6))
+        format!("{}-acme-{}", self.hub.installation.name, digest::hash(identity.as_bytes(), 6))
     }
 }
 

@@ -11,10 +11,7 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{
-    Certificates, Settings, Wish, check,
-    record::{DAY, Order, Record, Trouble, whole},
-};
+use super::{Certificates, Settings, Wish, check};
 use crate::{
     api::{
         condition::{Fault, Reason},
@@ -27,7 +24,10 @@ use crate::{
         patience,
     },
     plan::certificate::Certificate,
-    reconcile::vault::{CHAIN, Contents, KEY, RECORD, Stored},
+    reconcile::vault::{
+        CHAIN, Contents, KEY, RECORD, Stored,
+        record::{DAY, Order, Record, Trouble, whole},
+    },
     telemetry::change::{Cause, Change, Trigger},
 };
 
@@ -275,11 +275,13 @@ impl<'a> Errand<'a> {
         self.save(&[]).await.map(|()| Duration::ZERO)
     }
 
-    /// Writes the record if the tenant or the next run would notice a difference.
+    /// Writes the record if the tenant, the edges or the next run would notice a difference.
     async fn save_news(&mut self) -> Result<(), ApiError> {
         let (old, new) = (self.stored.as_ref().map(|it| &it.record), &self.record);
-        let old = old.map_or((&None, &None), |it| (&it.trouble, &it.suggested));
-        if old == (&new.trouble, &new.suggested) { Ok(()) } else { self.save(&[]).await }
+        let old = old
+            .map_or((&None, &None, false), |it| (&it.trouble, &it.suggested, it.order.is_some()));
+        let is_same = old == (&new.trouble, &new.suggested, new.order.is_some());
+        if is_same { Ok(()) } else { self.save(&[]).await }
     }
 
     async fn save(&mut self, entries: &[(&str, Option<&[u8]>)]) -> Result<(), ApiError> {

@@ -8,13 +8,13 @@ use http::{Uri, uri::Authority};
 use crate::{
     api::{
         class::{Dialect, EdgeClassSpec, Protocol},
-        duration,
+        digest, duration,
         hostname::Hostname,
         id::is_dns_subdomain,
         issuance::{Acme, Binding, IssuerRef},
     },
     effects::acme::Server,
-    plan::{certificate::authorities, names},
+    plan::certificate::authorities,
 };
 
 /// The field of `spec.certificates` that is at fault, and the cause.
@@ -120,7 +120,7 @@ impl Settings {
             },
             renew_before: renew_before.transpose()?,
             orders_per_day: class.limits.orders_per_day,
-            digest: names::hash(mending.to_string().as_bytes(), 8),
+            digest: digest::hash(mending.to_string().as_bytes(), 8),
             binding,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -82,8 +82,7 @@ impl Looker {
         };
         let (finding, holds) = match registrar.look_up(domain).await {
             Ok(mut found) => {
-                found.fetched_at =
-                    Timestamp::from_second(Timestamp::now().as_second()).ok().map(Time);
+                found.fetched_at = Some(crate::reconcile::vault::record::whole(Timestamp::now()));
                 (Finding::Registration(Arc::new(found)), DAY)
             }
             Err(failure) => {

@@ -13,7 +13,7 @@ use crate::{
     api::{
         self,
         class::{EdgeClass, EdgeClassSpec},
-        condition::{Fault, Reason},
+        condition::Fault,
         duration,
         hostname::Hostname,
         id::{ClusterName, ObjectName, is_dns_label, is_dns_subdomain},
@@ -162,9 +162,7 @@ impl<'a> Offer<'a> {
 impl Rule {
     fn of(class: &EdgeClass) -> Result<Self, Fault> {
         let spec = &class.spec;
-        let invalid = |field: &str, cause: &dyn std::fmt::Display| {
-            Fault::new(Reason::InvalidSpec, format!("spec.{field}: {cause}"))
-        };
+        let invalid = |field: &str, cause: &dyn std::fmt::Display| Fault::invalid(field, cause);
         for (field, selector) in class.selectors() {
             selector.validate().map_err(|error| invalid(field, &error))?;
         }

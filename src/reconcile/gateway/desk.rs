@@ -4,14 +4,22 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use parking_lot::Mutex;
 
 use super::{
-    drain::Drain, glance::Glance, kinds::Sort, memory::Memory, object::Object, output::Output,
-    proof::Proof, survey::Survey, uses::Name, wiring::Wiring, wishlist::Wishlist,
+    drain::Drain,
+    glance::Glance,
+    kinds::Sort,
+    losses::{Forget, Losses},
+    memory::Memory,
+    object::Object,
+    proof::Proof,
+    uses::Name,
+    wiring::Wiring,
+    wishlist::Wishlist,
 };
 use crate::{
     api::id::{ClusterName, ObjectRef},
@@ -20,9 +28,6 @@ use crate::{
     runtime::watch::{Selection, Watch},
     telemetry::change::Cause,
 };
-
-/// An API server has given up a write by then, so no copy is still on its way.
-const MEMORY: Duration = Duration::from_mins(1);
 
 pub type Watches = HashMap<Selection, Arc<Watch<Object>>>;
 
@@ -46,7 +51,7 @@ pub struct Inbox {
     /// Counts the changes to the tenant's objects.
     pub edits: u64,
     /// What the next pass has to forget of the losses that were seen.
-    pub doubt: Doubt,
+    pub forget: Forget,
     /// The stamp that the last resync was for.
     pub stamp: u64,
     /// For the resync that the next pass is.
@@ -71,15 +76,6 @@ pub struct News {
     pub mirrored: HashSet<Name>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
-    #[default]
-    Nothing,
-    /// The change was not the tenant's, or no watch saw it.
-    NextChange,
-    Everything,
-}
-
 #[derive(Default)]
 pub struct State {
     /// Keeps the backlog open until a resync has come to an end.
@@ -88,7 +84,7 @@ pub struct State {
     pub cause: Option<Cause>,
     /// The objects that the status writer knows.
     pub written: HashSet<ObjectRef>,
-    pub witness: Witness,
+    pub losses: Losses,
     /// Since when each pass has had to wait for a list or a claim.
     pub waits_since: Option<Instant>,
     pub drain: Drain,
@@ -96,14 +92,6 @@ pub struct State {
     /// That on which the board's plans were made.
     pub basis: Option<(u64, BTreeSet<Owner>)>,
     pub wishlist: Wishlist,
-}
-
-/// Tells the deletions that a tenant was seen to cause from those that are inferred.
-#[derive(Default)]
-pub struct Witness {
-    /// The places that each source's last plan wanted, and on which terms.
-    last: Option<(u64, HashMap<ObjectRef, Vec<ObjectRef>>)>,
-    dropped: BTreeMap<ObjectRef, Instant>,
 }
 
 impl Desk {
@@ -137,47 +125,12 @@ pub fn basis(wiring: &Wiring, tenant: &ClusterName) -> u64 {
 }
 
 impl Inbox {
-    pub fn raise(&mut self, doubt: Doubt) {
-        self.doubt = self.doubt.max(doubt);
+    pub fn raise(&mut self, what: Forget) {
+        self.forget = self.forget.max(what);
     }
 
     pub fn note_names(&mut self) {
         self.edits += 1;
         self.news.names = true;
-    }
-}
-
-impl Witness {
-    /// Takes in the plan for `sources`, or for all. Returns the places whose loss was seen.
-    pub fn follow(
-        &mut self,
-        terms: u64,
-        (output, sources): (&Output, Option<&BTreeSet<ObjectRef>>),
-        survey: &Survey,
-    ) -> BTreeSet<ObjectRef> {
-        let (_, mut last) = self.last.take().filter(|(then, _)| *then == terms).unwrap_or_default();
-        let before = match sources {
-            Some(sources) => sources.iter().filter_map(|it| last.remove_entry(it)).collect(),
-            None => std::mem::take(&mut last),
-        };
-        let lost = before.into_values().flatten().filter(|place| !output.0.contains_key(place));
-        self.dropped.extend(lost.map(|place| (place, Instant::now())));
-        self.dropped.retain(|place, since| {
-            !output.0.contains_key(place)
-                && (survey.copies.contains_key(place) || since.elapsed() < MEMORY)
-        });
-        for (place, placed) in &output.0 {
-            last.entry(placed.wanted.marks.from.source.clone()).or_default().push(place.clone());
-        }
-        self.last = Some((terms, last));
-        self.dropped.keys().cloned().collect()
-    }
-
-    pub fn forget(&mut self, doubt: Doubt) {
-        match doubt {
-            Doubt::Nothing => {}
-            Doubt::NextChange => self.last = None,
-            Doubt::Everything => *self = Self::default(),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Which tenants each change concerns, and the wiring that follows the classes.
+//! Which tenants each change concerns.
 
 use std::{
     collections::BTreeSet,
@@ -8,14 +8,13 @@ use std::{
 
 use super::{
     Gateways,
-    class::Classes,
-    desk::{Doubt, Inbox},
+    desk::Inbox,
     docket::{Claim, front_of},
     kinds::Sort,
+    losses::Forget,
     object::{Body, Object},
     survey::{name_of, place},
     uses::Use,
-    wiring::Wiring,
 };
 use crate::{
     api::{
@@ -25,7 +24,7 @@ use crate::{
     plan::{Origin, OwnerKind},
     reconcile::{
         domain::{Question, Questions, tokens::Tokens},
-        owner::{SETTLE, Ticket},
+        owner::SETTLE,
         vault::Stored,
     },
     runtime::{
@@ -108,7 +107,7 @@ impl Gateways {
             inbox.edits += u64::from(!is_status);
             inbox.news.objects.extend(name_of(object));
             if *via == Via::List && old.is_some() && !is_status {
-                inbox.raise(Doubt::NextChange);
+                inbox.raise(Forget::NextChange);
             }
         }
         // What a list shows is planned with the wiring that follows it.
@@ -142,7 +141,7 @@ impl Gateways {
             old.filter(|it| it.class.is_none()).and_then(|it| ClusterName::new(&it.spec.cluster));
         grantee
             .and_then(|it| self.desk(&it))
-            .inspect(|it| it.inbox.lock().raise(Doubt::NextChange));
+            .inspect(|it| it.inbox.lock().raise(Forget::NextChange));
         if old.is_some() {
             tenants.extend(self.rivals());
         }
@@ -248,90 +247,16 @@ impl Gateways {
         self.parley.wake();
     }
 
-    fn track(&self, source: &ObjectRef) {
+    pub(super) fn track(&self, source: &ObjectRef) {
         self.note_usage(source);
         let desk = self.desk(&source.cluster).unwrap_or_else(|| self.open_desk(&source.cluster));
         let mut inbox = desk.inbox.lock();
         inbox.sources.insert(source.clone());
         inbox.fresh.insert(source.clone());
     }
-
-    /// Never runs twice at once. Whatever is missing calls for it again when it comes.
-    pub(super) fn rewire(self: &Arc<Self>, ticket: &Ticket) {
-        let (hub, old) = (&self.hub, self.wiring());
-        if !hub.classes.watch.has_listed() || !hub.members.watch.has_listed() {
-            return;
-        }
-        let mut classes = Classes::resolve(
-            &hub.installation,
-            &hub.namespace,
-            hub.classes.all(),
-            &hub.members.all(),
-        );
-        classes.members.share = hub.share().tenants();
-        let Some(clusters) = classes.members.entries(&hub.installation, &hub.registry) else {
-            return;
-        };
-        for cluster in
-            old.iter().flat_map(|old| old.clusters.values()).filter(|it| it.scope.is_cancelled())
-        {
-            self.statuses.forget(&cluster.name);
-            self.collector.forget(&cluster.name);
-        }
-        let new = Arc::new(Wiring::open(
-            classes,
-            clusters,
-            old.as_deref(),
-            &self.watchers,
-            &self.delivery,
-        ));
-        let is_alike = |old: Arc<Wiring>| {
-            old.stamp == new.stamp && new.clusters.keys().all(|it| old.clusters.contains_key(it))
-        };
-        if new.claims.is_some() && !old.is_some_and(is_alike) {
-            // An edge that is removed takes its copies out of sight without a word.
-            self.watchers.docket.users().iter().for_each(|it| self.note_usage(it));
-            self.delivery
-                .sources(OwnerKind::EdgeClass, |_| true)
-                .iter()
-                .for_each(|it| self.track(it));
-        }
-        new.tenants().iter().for_each(|tenant| _ = self.open_desk(tenant));
-        *self.wiring.write() = Some(new.clone());
-
-        let tripped = self.steward.take_over();
-        let is_elected = tripped.is_some();
-        let desks = self.desks.read().clone();
-        for (tenant, desk) in desks {
-            if new.classes.members.get(&tenant).is_none() {
-                self.desks.write().remove(&tenant);
-                let (this, ticket) = (self.clone(), ticket.clone());
-                // It waits for a pass that is running, which the other tenants must not.
-                tokio::task::spawn_blocking(move || {
-                    this.abandon(&tenant, &desk, &mut desk.state.lock());
-                    drop(ticket);
-                });
-                continue;
-            }
-            let (stamp, mut inbox) = (desk.stamp_for(&new, &tenant), desk.inbox.lock());
-            if let Some(tripped) = &tripped {
-                inbox.raise(if tripped.is_empty() { Doubt::Nothing } else { Doubt::Everything });
-                // A standby's proofs are of no use now.
-                inbox.edits += 1;
-                inbox.news.everything = true;
-            }
-            if std::mem::replace(&mut inbox.stamp, stamp) != stamp || is_elected {
-                inbox.ticket = Some(ticket.clone());
-                drop(inbox);
-                self.enqueue(&tenant, Cause::now(Trigger::Resync, whole(&tenant)));
-            }
-        }
-        self.parley.wake();
-        new.classes.all.iter().for_each(|class| self.steward.wake(&class.owner));
-    }
 }
 
 /// What a trace names where no one object is the cause.
-fn whole(tenant: &ClusterName) -> ObjectRef {
+pub(super) fn whole(tenant: &ClusterName) -> ObjectRef {
     ObjectRef::new(tenant, Sort::Gateway.kind(), &ObjectName::global("*"))
 }

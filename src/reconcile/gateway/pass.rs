@@ -11,10 +11,11 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     Gateways,
-    desk::{self, Desk, Doubt, Inbox, News, State},
+    desk::{self, Desk, Inbox, News, State},
     dns::{self, Records},
     doubt,
     kinds::Sort,
+    losses::Forget,
     order,
     planner::Draft,
     plans::{self, Plans},
@@ -34,7 +35,7 @@ use crate::{
     telemetry::change::{Cause, Change},
 };
 
-/// A pass takes at most a third of the time, however much a tenant has and however often it changes.
+/// After a pass, changes gather for this many times as long as it took, up to the limit below.
 const REST: u32 = 2;
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
@@ -162,11 +163,11 @@ impl<'a> Pass<'a> {
         let View { gateways, wiring, name, .. } = *view;
         let read = view.read(&desk.watches, &mut state.memory);
         // It comes after the reading, which a list may have overtaken.
-        let doubt = std::mem::take(&mut desk.inbox.lock().doubt);
-        state.witness.forget(doubt);
+        let forget = std::mem::take(&mut desk.inbox.lock().forget);
+        state.losses.forget(forget);
         let board = &mut state.memory.board;
         let mut sources = match board.focus() {
-            Some(_) if doubt != Doubt::Nothing => return End::TooNarrow,
+            Some(_) if forget != Forget::Nothing => return End::TooNarrow,
             Some(focus) => focus.iter().map(|it| place(name, it)).collect(),
             None => desk.inbox.lock().sources.clone(),
         };
@@ -249,7 +250,7 @@ impl<'a> Pass<'a> {
         let classes = &wiring.classes;
         let doubt = doubt::of_shelf(classes, &self.state.memory.shelf, &self.survey);
         if let Some(fault) = doubt.filter(|_| self.view.is_served()) {
-            self.state.witness.forget(Doubt::Everything);
+            self.state.losses.forget(Forget::Everything);
             // Endpoints and renewed certificates weaken nothing.
             let is_data = |it| matches!(it, Sort::Service | Sort::Slice | Sort::Secret);
             self.send_only(draft, |it| {
@@ -295,24 +296,20 @@ impl<'a> Pass<'a> {
         let View { gateways, wiring, name, .. } = *self.view;
         let (classes, survey) = (&wiring.classes, &self.survey);
         let part = (!self.is_whole()).then_some(&self.sources);
-        let dropped = self.state.witness.follow(wiring.terms(name), (&draft.output, part), survey);
+        let dropped = self.state.losses.follow(wiring.terms(name), (&draft.output, part), survey);
         let mut kept = plans::kept(classes, draft, survey);
         kept.extend(self.state.drain.kept(classes, &draft.output, survey).cloned());
+        let docket = &gateways.watchers.docket;
+        let leaving = |sort| {
+            survey.of_sort(sort).map(|it| it.0).filter(|at| !draft.output.0.contains_key(at))
+        };
         // The copies that use a name may be out of the focus.
-        let claims = survey
-            .of_sort(Sort::Claim)
-            .map(|(at, _)| at)
-            .filter(|at| !draft.output.0.contains_key(at));
         kept.extend(
-            claims.filter(|at| gateways.watchers.docket.is_relied_on(&at.name.name, name)).cloned(),
+            leaving(Sort::Claim).filter(|at| docket.is_relied_on(&at.name.name, name)).cloned(),
         );
-        let orders = survey
-            .of_sort(Sort::Certificate)
-            .map(|(at, _)| at)
-            .filter(|at| !draft.output.0.contains_key(at));
-        kept.extend(
-            orders.filter(|_| gateways.parley.is_awaited(name, &gateways.watchers.docket)).cloned(),
-        );
+        if gateways.parley.is_awaited(name, docket) {
+            kept.extend(leaving(Sort::Certificate).cloned());
+        }
 
         let mut plans = self.plans(self.view.held.clone(), |sort| sort != Some(Sort::Dns));
         plans.want(&draft.output, later);

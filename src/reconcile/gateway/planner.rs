@@ -133,6 +133,8 @@ pub struct Draft {
     pub routes: Vec<Route>,
     pub policies: BTreeMap<Name, Policy>,
     pub protections: Vec<Protected>,
+    /// The routes for which each firewall decides by one of its targets, with their fronts.
+    pub ruled: BTreeMap<(ObjectName, TargetRef), BTreeSet<(usize, Name)>>,
     /// What is wrong with classes themselves.
     pub faults: Vec<(Owner, Fault)>,
     /// The claims that are yet to be read back from the hub.
@@ -195,7 +197,7 @@ struct Planner<'a> {
     /// The tenant's certificates in the vault, once some limit has asked for them.
     own_records: Option<Vec<Arc<Stored>>>,
     /// The Certificates that cert-manager has yet to issue.
-    unissued: u32,
+    unissued: BTreeMap<Owner, BTreeSet<String>>,
     /// Whether the front that is being opened has asked for an issued certificate.
     has_issued: bool,
     /// For the next [`Account`].
@@ -203,8 +205,6 @@ struct Planner<'a> {
     /// Those of each proxy that has been checked.
     proxy_rules: BTreeMap<ObjectName, Rules>,
     roster: OnceCell<Roster<'a>>,
-    /// The routes for which each firewall decides by one of its targets, with their fronts.
-    ruled: BTreeMap<(ObjectName, TargetRef), BTreeSet<(usize, Name)>>,
     draft: Draft,
 }
 
@@ -270,12 +270,11 @@ pub fn plan(inputs: &Inputs, extent: Extent) -> Draft {
         targets: Vec::new(),
         tasks: BTreeMap::new(),
         own_records: None,
-        unissued: 0,
+        unissued: BTreeMap::new(),
         has_issued: false,
         met: Vec::new(),
         proxy_rules: BTreeMap::new(),
         roster: OnceCell::new(),
-        ruled: BTreeMap::new(),
         draft: Draft { has_names, ..Draft::default() },
     };
     if has_names {

@@ -32,7 +32,7 @@ use crate::{
     },
     cluster::{ApiError, client::Detail},
     plan::{Known, Plan, Wanted, marks::Installation, source::Envelope},
-    reconcile::gc::{Prover, Witness},
+    reconcile::{gc::Prover, witness::Witness},
     runtime::{
         cache::Raw,
         watch::{Selection, Unready},
@@ -70,14 +70,15 @@ type Listed = Vec<(ObjectName, Option<Arc<Object>>)>;
 
 impl Prover for Gateways {
     async fn prove(&self, source: &ObjectRef, _: &Change) -> Result<Option<Plan>, Fault> {
-        let is_current =
-            self.hub.classes.watch.readiness().and(self.hub.members.watch.readiness()).is_ok()
-                && !self.steward.is_taking_over();
-        let found = self.wiring().zip(self.desk(&source.cluster)).filter(|_| is_current);
+        let found =
+            self.wiring().zip(self.desk(&source.cluster)).filter(|_| self.steward.may_prove());
         let Some((wiring, desk)) = found else { return Ok(None) };
         let Some(view) = View::of(self, &wiring, &source.cluster) else { return Ok(None) };
         let mut plans = Plans::new(&wiring.classes, view.lineage, view.held.clone());
-        let survey = || wiring.survey(&self.delivery, desk.inbox.lock().sources.clone().iter());
+        let survey = || {
+            let sources = desk.inbox.lock().sources.clone();
+            wiring.survey(&self.delivery, sources.iter())
+        };
         if source.kind == *Sort::Dns.kind() {
             let name = Hostname::parse(&source.name.name);
             if name.is_some_and(|it| self.watchers.docket.is_used_by(&it, view.name)) {

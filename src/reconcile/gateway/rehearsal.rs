@@ -214,6 +214,18 @@ impl<'a> Pass<'a> {
         routes.map(|it| &it.object).chain(policies).map(|it| &**it)
     }
 
+    /// Whether `policy` is a firewall that decides for some rule of the route `subject` on this front.
+    fn decides(&self, policy: &Object, front: usize, subject: &ObjectRef) -> bool {
+        let routes = self.draft.routes.iter().filter(|it| self.is(&it.object, subject));
+        let mut copies = routes.flat_map(|it| &it.parents).filter_map(|it| it.copy.as_ref().ok());
+        policy.sort == Sort::Protection
+            && copies.any(|(copy, _)| {
+                self.draft.ruled.iter().any(|((name, _), routes)| {
+                    *name == policy.name && routes.contains(&(front, copy.clone()))
+                })
+            })
+    }
+
     /// The index of the front that the subject is.
     fn front(&self, subject: &ObjectRef) -> Option<usize> {
         self.draft.fronts.iter().position(|it| self.is(&it.object, subject))

@@ -24,7 +24,7 @@ use crate::{
     },
     cluster::{Client, client::Detail},
     plan::Known,
-    reconcile::{Hub, gc::Witness, records::setback},
+    reconcile::{Hub, records::setback, witness::Witness},
     runtime::{
         cache::Event,
         queue::{Gauged, Next, Queue, Urgency},

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        self, FINALIZER,
+        self, FINALIZER, digest,
         id::{ClusterName, ObjectName},
         member::{MemberCluster, Role},
         selector::Labels,
     },
     cluster::client::ONLY_IF_ABSENT,
-    plan::{kinds, marks::DIGEST, names},
+    plan::{kinds, marks::DIGEST},
 };
 
 pub struct Entry<'a> {
@@ -28,7 +28,7 @@ impl Entry<'_> {
         let Self { name, mut labels, mut annotations, roles, secret } = self;
         labels.retain(|key, value| !kinds::is_tracking(key, value));
         // It shows that a label has gone, which a look at the member alone cannot.
-        annotations.insert(DIGEST.into(), names::hash(json!(labels).to_string().as_bytes(), 16));
+        annotations.insert(DIGEST.into(), digest::hash(json!(labels).to_string().as_bytes(), 16));
         let within =
             |part: &Labels, all: &Labels| part.iter().all(|(key, it)| all.get(key) == Some(it));
         let is_current = |member: &MemberCluster| {

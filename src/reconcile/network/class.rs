@@ -80,21 +80,23 @@ impl Classes {
         self.all.iter().filter(|it| it.standing == Standing::Active)
     }
 
-    pub fn service(&self, upstream: &ClusterName) -> Service<'_> {
+    pub fn service<'a>(&'a self, upstream: &ClusterName) -> Service<'a> {
         let reaches = |it: &&Class| {
             [&it.recorded, &it.needed].iter().any(|reach| reach.upstreams.contains(upstream))
         };
-        let held = || self.all.iter().filter(|it| it.is_held()).filter(reaches);
+        // The oldest decides, so a younger one that is held freezes nothing.
+        let claim = |it: &'a Class| match it.standing {
+            Standing::Active => it.upstreams.pinned.contains(upstream).then_some(Service::By(it)),
+            _ => (it.is_held() && reaches(&it) && !api::is_deleting(&*it.record))
+                .then_some(Service::Held),
+        };
         if self.members.get(upstream).is_none_or(|it| it.is_suspended) {
             Service::Held
         } else if self.members.lineage(upstream).is_none() {
             Service::Parting
-        } else if held().any(|it| !api::is_deleting(&*it.record)) {
-            Service::Held
-        } else if let Some(class) = self.offers().find(|it| it.upstreams.pinned.contains(upstream))
-        {
-            Service::By(class)
-        } else if held().next().is_some() {
+        } else if let Some(service) = self.all.iter().find_map(claim) {
+            service
+        } else if self.all.iter().any(|it| it.is_held() && reaches(&it)) {
             Service::Parting
         } else {
             Service::Withdrawn("no NetworkClass offers networks to this cluster")

@@ -27,8 +27,8 @@ use crate::{
         client::{Detail, decode},
         member::Written,
     },
-    delivery::log,
-    plan::source::Envelope,
+    delivery::record,
+    plan::{marks, source::Envelope},
     telemetry::change::Change,
 };
 
@@ -68,8 +68,7 @@ impl Clerk<'_> {
             Err(fault) => fault.as_ref().map(Err),
         };
         if let Some(news) = news {
-            self.cluster.count(news.unwrap_or(Written::Failed));
-            log(change, place, news);
+            record(self.cluster, change, place, news, true);
         }
         let otherwise = if outcome.is_ok() { "current" } else { "stale" };
         step.end(news.map_or(Ok(otherwise), |it| it.map(Written::word)));
@@ -113,9 +112,7 @@ impl Clerk<'_> {
 
     fn failure(&self, (_, name): &Key, what: &str, error: &ApiError) -> Failure {
         self.cluster.notice(error);
-        let Fault { reason, message } = error.fault();
-        let is_stale = error.is_conflict() || error.is_absent(name);
-        (!is_stale).then(|| Fault::new(reason, format!("cannot {what}: {message}")))
+        (!error.is_overtaken(name)).then(|| error.fault().cannot(what))
     }
 
     /// Takes a reply into the cache, so that the next pass does not wait for the watch.
@@ -138,8 +135,8 @@ impl Clerk<'_> {
         struct Stored {
             status: Option<serde_json::Map<String, Value>>,
         }
-        let path = self.path(&meta.key) + "/status";
-        let reply = self.client.set(&path, &meta.version, &[("/status", status)]).await;
+        let name = ObjectName::new(self.scene.namespace, meta.name());
+        let reply = self.client.set_status(meta.key.0.served(), &name, &meta.version, status).await;
         let reply = self.keep(&meta.key, "write its status", reply)?;
         let stored = decode(&reply).ok().and_then(|it: Stored| it.status).unwrap_or_default();
         match status
@@ -181,12 +178,8 @@ impl Clerk<'_> {
         Ok(Written::Created)
     }
 
-    /// By the label, `weir leave` and `weir uninstall` find the object.
     fn holding(&self, others: &[String], held: bool) -> Value {
-        let mark = self.scene.classes.installation.hold();
-        let finalizers: Vec<_> =
-            others.iter().map(String::as_str).chain(held.then_some(mark)).collect();
-        json!({"finalizers": finalizers, "labels": {mark: held.then_some("")}})
+        marks::holding(self.scene.classes.installation.hold(), others, held)
     }
 
     async fn hold(&self, meta: &Meta, held: bool) -> Result<Written, Failure> {

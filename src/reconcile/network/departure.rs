@@ -6,7 +6,7 @@ use super::Networks;
 use crate::{
     api::{
         id::ClusterName,
-        member::{MemberCluster, OnRemoval, Role},
+        member::{MemberCluster, OnRemoval},
     },
     reconcile::membership::{Resident, Stay},
     runtime::watch::Unready,
@@ -27,27 +27,8 @@ impl Resident for Networks {
         if classes.watch.has_listed() && !reached.any(|it| it == name.as_str()) {
             return Stay::Over;
         }
-        if member.spec.suspend {
-            return Stay::For(
-                "it has copies to delete or finalizers to take off, but spec.suspend is true"
-                    .into(),
-            );
-        }
-        let wiring = self.wiring().filter(|it| it.classes.members.is_leaving(&name, how));
-        let Some(wiring) = wiring.filter(|_| !self.steward.backlog.is_open()) else {
-            return Stay::Undecided;
-        };
-        let (members, is_upstream) = (&wiring.classes.members, member.has_role(Role::Upstream));
-        let copies =
-            wiring.classes.all.iter().filter(|_| how == OnRemoval::Delete).find_map(|it| {
-                wiring.ways.get(&it.owner)?.stay(
-                    &it.owner,
-                    &name,
-                    is_upstream,
-                    members,
-                    &self.delivery,
-                )
-            });
+        let Some(wiring) = self.wiring() else { return Stay::Undecided };
+        let copies = self.steward.stay((&name, member), &wiring.classes.members, &wiring.ways);
         // A cluster that cannot be reached keeps its finalizers: nothing else could ever remove it.
         copies.unwrap_or_else(|| match wiring.tenants.get(&name) {
             Some(feeds) if feeds.holds_any() => {

@@ -14,7 +14,7 @@ use crate::{
     api::{condition::Fault, id::ObjectName},
     cluster::{ApiError, Cluster, client::Detail},
     plan::Known,
-    reconcile::gc::Witness,
+    reconcile::witness::Witness,
     runtime::cache::Raw,
 };
 
@@ -62,10 +62,10 @@ impl<'a> Live<'a> {
     }
 
     async fn check_kind(&self, sort: Sort) -> Result<(), Fault> {
-        let going = || ApiError::NotServed(format!("the CRD of {} is being deleted", sort.kind()));
-        let is_going = self.witness.client.is_going(sort.served()).await;
-        is_going
-            .and_then(|it| if it { Err(going()) } else { Ok(()) })
+        self.witness
+            .client
+            .ensure_staying(sort.served())
+            .await
             .map_err(|it| self.witness.fault(&it))
     }
 

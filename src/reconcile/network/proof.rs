@@ -19,15 +19,9 @@ use crate::{
 
 impl Prover for Networks {
     async fn prove(&self, source: &ObjectRef, _: &Change) -> Result<Option<Plan>, Fault> {
-        let is_current = self
-            .hub
-            .network_classes
-            .watch
-            .readiness()
-            .and(self.hub.members.watch.readiness())
-            .is_ok()
-            && !self.steward.is_taking_over();
-        let Some(wiring) = self.wiring().filter(|_| is_current) else { return Ok(None) };
+        let Some(wiring) = self.wiring().filter(|_| self.steward.may_prove()) else {
+            return Ok(None);
+        };
         let scene = Scene::new(&wiring.classes, &source.cluster, source.home().map_or("", |it| it));
         let Some((lineage, cluster)) = scene.lineage().zip(wiring.clusters.get(&source.cluster))
         else {

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use super::verdict::{Flaw, PROGRAMMED, Verdict, Why};
 use crate::{
     api::{condition::Fault, id::ClusterName},
-    cluster::error::for_a_tenant,
     delivery::{LiveCopy, Outcome},
     plan::{Known, Wanted},
+    reconcile::tenant::for_a_tenant,
 };
 
 #[derive(Default)]

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Charter, Reach, Tally, ledger::PROBLEM_LIMIT};
 use crate::{
-    api::owner::{Footprint, Owning, Problem},
+    api::{
+        digest,
+        owner::{Footprint, Owning, Problem},
+    },
     delivery::Demand,
-    plan::names,
 };
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,7 +42,7 @@ pub fn basis<K: Owning>(charter: &Charter<K>) -> String {
         &edges.pinned,
         recorded,
     );
-    names::hash(format!("{facts:?}").as_bytes(), 8)
+    digest::hash(format!("{facts:?}").as_bytes(), 8)
 }
 
 impl Account {

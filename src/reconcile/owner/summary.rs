@@ -48,6 +48,7 @@ pub fn acting<K: Owning>(
     let delay = record.deletion().delay;
     let delay = if delay == "0s" { String::new() } else { format!(", after a delay of {delay}") };
     let left = format!("left to delete, namespaces included: {leaving}{delay}");
+    let cause = remark.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
     let (reason, message) = match problems.first() {
         _ if held_deletions.count > 0 => {
             let (count, owner) = (held_deletions.count, charter.owner.to_string().to_lowercase());
@@ -59,13 +60,13 @@ pub fn acting<K: Owning>(
             )
         }
         first if charter.standing == Standing::Deleting => {
-            let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or_default();
+            let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or(cause);
             (Reason::Deleting, format!("{left}{waits}"))
         }
         Some(first) => {
             (Reason::parse(&first.reason).unwrap_or(Reason::Rejected), first.to_string())
         }
-        None if leaving > 0 => (Reason::Progressing, left),
+        None if leaving > 0 => (Reason::Progressing, left + &cause),
         None => {
             if let Some(message) = no_clusters(charter) {
                 (Reason::NoClusters, message)

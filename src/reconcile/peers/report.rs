@@ -78,12 +78,12 @@ impl Report {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{api::owner::Problem, plan::names};
+    use crate::api::{digest, owner::Problem};
 
     /// With problems whose words do not repeat.
     fn report(owners: usize, problems: usize) -> Report {
         let account = |owner: usize| {
-            let noise = |number: usize| names::hash(format!("{owner}/{number}").as_bytes(), 32);
+            let noise = |number: usize| digest::hash(format!("{owner}/{number}").as_bytes(), 32);
             let problems =
                 (0..problems).map(|it| Problem { message: noise(it), ..Problem::default() });
             (

@@ -6,7 +6,7 @@ use super::{Replicator, wiring::Wiring};
 use crate::{
     api::{
         id::ClusterName,
-        member::{MemberCluster, OnRemoval, Role},
+        member::{MemberCluster, OnRemoval},
     },
     cluster::Health,
     reconcile::membership::{Resident, Stay},
@@ -27,24 +27,8 @@ impl Resident for Replicator {
         if member.pinned_id().is_none() || is_idle {
             return Stay::Over;
         }
-        if member.spec.suspend {
-            return Stay::For(
-                "it has copies to delete or finalizers to take off, but spec.suspend is true"
-                    .into(),
-            );
-        }
-        let knows =
-            |wiring: &Wiring| wiring.routes.members.is_leaving(&name, member.spec.on_removal);
-        let Some(wiring) = self.wiring().filter(|it| knows(it) && !self.steward.backlog.is_open())
-        else {
-            return Stay::Undecided;
-        };
-        let (members, is_upstream) = (&wiring.routes.members, member.has_role(Role::Upstream));
-        let mut routes = wiring.routes.all.iter().filter(|_| deletes);
-        let copies = routes.find_map(|route| {
-            let ways = wiring.ways.get(&route.owner)?;
-            ways.stay(&route.owner, &name, is_upstream, members, &self.delivery)
-        });
+        let Some(wiring) = self.wiring() else { return Stay::Undecided };
+        let copies = self.steward.stay((&name, member), &wiring.routes.members, &wiring.ways);
         copies.unwrap_or_else(|| holds_left(&wiring, &name))
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::planner::Draft;
 use crate::{
     api::{condition::Reason, id::ObjectRef, owner::Problem},
-    cluster::error::for_a_tenant,
     delivery::{Outcome, Report, Warning},
     reconcile::owner::Tallies,
+    reconcile::tenant::for_a_tenant,
 };
 
 /// For one source, however many edges it fails on.

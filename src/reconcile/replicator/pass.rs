@@ -7,7 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     Replicator,
     choice::Skip,
-    echo, holding, notices,
+    echo,
+    feeds::Feeds,
+    holding, notices,
     planner::{self, Draft, Miss},
     view::View,
     wiring::Wiring,
@@ -15,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{condition::Fault, id::ObjectRef, owner::Problem},
-    delivery::{Report, StatusWrite},
+    delivery::{HoldWrite, Report, StatusWrite},
     plan::{Origin, Owner, OwnerKind},
     reconcile::owner::{self, Tallies},
     telemetry::change::{Change, Trigger},
@@ -34,12 +36,19 @@ impl Replicator {
             return self.steward.record(source, Tallies::new(), &BTreeSet::new());
         }
         let feeds = wiring.feeds.get(&source.cluster);
+        let hold = |(feeds, held): (&Feeds, bool), change: &Change| HoldWrite {
+            installation: self.hub.installation.clone(),
+            cluster: feeds.cluster.clone(),
+            held,
+            change: change.clone(),
+        };
         let Some(mut draft) =
             planner::plan(&wiring.routes, &View::new(wiring, &source.cluster), source)
         else {
             // Its cluster is leaving, and its copies stay.
-            self.holds
-                .set(source, feeds.filter(|it| it.is_held(source)).map(|it| (&it.cluster, false)));
+            let release =
+                |it| hold((it, false), &Change::planned(work.cause.clone(), source, started));
+            self.holds.set(source, feeds.filter(|it| it.is_held(source)).map(release));
             return self.steward.record(source, Tallies::new(), &BTreeSet::new());
         };
         // Our finalizer on a deleted source shows as much as a watch would have.
@@ -62,7 +71,7 @@ impl Replicator {
 
         let mut tallies = tally(source, &draft, &report);
         let held = holding::decide(wiring, source, &draft, &report, &mut tallies);
-        let fault = self.holds.set(source, feeds.map(|it| &it.cluster).zip(held));
+        let fault = self.holds.set(source, feeds.zip(held).map(|it| hold(it, &change)));
         let holders =
             wiring.routes.all.iter().filter(|it| it.recorded.upstreams.contains(&source.cluster));
         note(&mut tallies, source, holders.map(|route| &route.owner).next(), fault);

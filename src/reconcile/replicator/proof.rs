@@ -19,25 +19,23 @@ use crate::{
         id::{Kind, ObjectName, ObjectRef},
     },
     cluster::{ApiError, Cluster, client::Detail},
-    delivery::{LiveNamespace, StatusWrite},
+    delivery::{LiveNamespace, SourceWrite, StatusWrite},
     plan::{
         Known, Owner, Plan,
         marks::Installation,
         references,
         source::{Envelope, Source},
     },
-    reconcile::gc::{Prover, Witness},
+    reconcile::{gc::Prover, witness::Witness},
     runtime::{cache::Raw, watch::Selection},
     telemetry::change::Change,
 };
 
 impl Prover for Replicator {
     async fn prove(&self, source: &ObjectRef, change: &Change) -> Result<Option<Plan>, Fault> {
-        let is_current =
-            self.hub.mirrors.watch.readiness().and(self.hub.members.watch.readiness()).is_ok()
-                && !self.steward.is_taking_over();
-        let Some(wiring) =
-            self.wiring().filter(|it| is_current && it.routes.members.share.has(&source.cluster))
+        let Some(wiring) = self
+            .wiring()
+            .filter(|it| self.steward.may_prove() && it.routes.members.share.has(&source.cluster))
         else {
             return Ok(None);
         };

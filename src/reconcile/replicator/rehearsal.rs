@@ -32,7 +32,7 @@ use crate::{
     plan::{Known, Origin, Owner, OwnerKind},
     reconcile::{
         Hub,
-        owner::{limits, summary},
+        owner::summary,
         rehearsal::{Concerns, Effect, Finding, Revision, Stage, Subject, recorded, why_idle},
     },
     runtime::watch::Unready,
@@ -162,12 +162,7 @@ impl<'a> Rehearsal<'a> {
     /// How many deletions the breaker would hold. Call [`Self::forecast`] first.
     pub fn held_deletions(&self, owner: &Owner) -> u32 {
         let found = self.wiring.routes.of(owner).zip(self.wiring.ways.get(owner));
-        let ruling = found.map(|(route, ways)| {
-            let (delivery, limits) =
-                (&self.stage.delivery, limits(&*route.record, ways.is_partial()));
-            delivery.weigh(owner, &delivery.demand(owner, limits.percent.is_some()), &limits)
-        });
-        if let Some(crate::delivery::Ruling::Hold(held)) = ruling { held.count } else { 0 }
+        found.map_or(0, |(route, ways)| self.stage.held_deletions(route, ways.is_partial()))
     }
 
     pub async fn explain(&self, subject: &Subject) -> anyhow::Result<Account> {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{
-        self,
+        self, digest,
         id::{ClusterName, Kind, ObjectRef},
         member::MemberCluster,
         mirror::Mirror,
@@ -23,7 +23,7 @@ use crate::{
         selector::Selector,
     },
     placement::{overrides::Fit, policy::Profile},
-    plan::{Owner, Terms, kinds, marks::Installation, names, source::Source},
+    plan::{Owner, Terms, kinds, marks::Installation, source::Source},
     reconcile::owner::{Charter, Members, Scope, Standing},
 };
 
@@ -70,7 +70,7 @@ impl Target {
 
     /// The mark of a copy here that has this version of `source`.
     pub fn revision(&self, source: &ObjectRef, fingerprint: &str) -> String {
-        names::hash(format!("{fingerprint}/{}", self.fit.digest(source)).as_bytes(), 8)
+        digest::hash(format!("{fingerprint}/{}", self.fit.digest(source)).as_bytes(), 8)
     }
 }
 

@@ -15,13 +15,13 @@ use super::{
 };
 use crate::{
     api::{
-        condition::Fault,
         id::ObjectRef,
-        rollout::{MirrorRollout, MirrorRolloutSpec, RolloutStatus},
+        rollout::{MirrorRollout, RolloutStatus},
     },
     cluster::{ApiError, Client},
     plan::source::Source,
     reconcile::owner::{Standing, Ticket},
+    reconcile::rollouts::unwritten,
     runtime::{
         cache::Event,
         queue::{Next, Note, Urgency},
@@ -126,11 +126,7 @@ impl Replicator {
         if !is_held && (ruling.is_none() || decision.is_some()) {
             let outcome = self.store(&wiring, cohort, decision).await;
             failed = outcome.is_err();
-            // A record that has changed is no news: its watch event is on its way.
-            let fault = outcome.err().filter(|it| !it.is_conflict()).map(|error| {
-                let Fault { reason, message } = error.fault();
-                Fault::new(reason, format!("cannot write the MirrorRollout: {message}"))
-            });
+            let fault = outcome.as_ref().err().and_then(unwritten);
             if self.council.note(cohort, fault) {
                 return Next::After(Duration::ZERO);
             }
@@ -215,12 +211,7 @@ impl Replicator {
         cohort: &Cohort,
         status: &RolloutStatus,
     ) -> Result<(), ApiError> {
-        let name = cohort.record(&self.hub.namespace);
-        let mut record = MirrorRollout::new(&name.name, MirrorRolloutSpec::default());
-        record.metadata.namespace = Some(name.namespace.to_string());
         let mirror = wiring.routes.of(&cohort.owner).and_then(|it| it.record.owner_ref(&()));
-        record.metadata.owner_references = mirror.map(|it| vec![it]);
-        let record = self.hub.rollouts.create(client, &record).await?;
-        self.hub.rollouts.write_status(client, &record, status).await
+        self.hub.rollouts.open(client, &cohort.record(&self.hub.namespace), mirror, status).await
     }
 }

@@ -25,7 +25,6 @@ use crate::{
         id::{ClusterName, ObjectName},
     },
     plan::{Owner, names},
-    reconcile::certificate::whole,
     reconcile::gateway::{
         class::Offer,
         docket::{Claim, Elsewhere, Quota, front_of, title},
@@ -34,6 +33,7 @@ use crate::{
         object::Object,
         output::Item,
     },
+    reconcile::vault::record::whole,
 };
 
 /// Who asks for a name.

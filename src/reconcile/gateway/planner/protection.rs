@@ -113,7 +113,7 @@ impl<'a> Planner<'a> {
         if mode == Mode::Enforce && gateway.0 == Sort::Gateway && target.section_name.is_some() {
             let edges: Vec<_> = offer.edges(self.context.tenant.name).cloned().collect();
             for (_, route) in
-                self.ruled.get(&(policy.name.clone(), target.clone())).into_iter().flatten()
+                self.draft.ruled.get(&(policy.name.clone(), target.clone())).into_iter().flatten()
             {
                 self.draft.output.require(&edges, gateway, route);
             }
@@ -162,7 +162,8 @@ impl<'a> Planner<'a> {
             Mode::Enforce => why.because(format!("{message}; the rules under it answer 500")),
             _ => why.because(message),
         })?;
-        let routes = self.ruled.get(&(object.name.clone(), target.clone())).into_iter().flatten();
+        let routes =
+            self.draft.ruled.get(&(object.name.clone(), target.clone())).into_iter().flatten();
         let routes =
             routes.filter(|(front, _)| found.fronts.contains(front)).flat_map(|(front, route)| {
                 [route.clone(), middleware_name(offer, object, &route.1.namespace)]

@@ -9,12 +9,8 @@ use serde_json::json;
 use super::{Planner, listener::certificates::key_pair, solver};
 use crate::{
     api::{
-        class::CONTROLLER,
-        condition::{Fault, Reason},
-        domain::Domain,
-        id::ObjectName,
-        protection::TrafficProtectionPolicy,
-        proxy::HttpProxy,
+        class::CONTROLLER, condition::Fault, domain::Domain, id::ObjectName,
+        protection::TrafficProtectionPolicy, proxy::HttpProxy,
     },
     reconcile::gateway::{kinds::Sort, output::Item, survey::place},
 };
@@ -97,11 +93,9 @@ impl Planner<'_> {
                 }
             };
             let fault = |cause| {
-                Fault::new(
-                    Reason::InvalidSpec,
-                    format!(
-                        "spec.certificates.defaultSecretRef: the Secret {name} is of no use: {cause}"
-                    ),
+                Fault::invalid(
+                    "certificates.defaultSecretRef",
+                    format!("the Secret {name} is of no use: {cause}"),
                 )
             };
             self.draft.faults.extend(cause.map(|cause| (offer.owner.clone(), fault(cause))));

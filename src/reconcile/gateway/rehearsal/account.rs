@@ -50,7 +50,7 @@ pub struct Front {
     pub dns: Dns,
     pub conditions: Vec<Condition>,
     pub listeners: Vec<Listener>,
-    /// Where a route or a policy is asked about, only that one.
+    /// Where a route or a policy is asked about, only that one, and the firewalls that decide for the route.
     pub attached: Vec<Attachment>,
 }
 
@@ -85,7 +85,9 @@ pub(super) fn fronts(pass: &Pass, statements: &[Statement], subject: &ObjectRef)
     };
     let describe = |(index, front): (usize, &front::Front)| {
         let is_subject = pass.is(&front.object, subject);
-        let attached = pass.attached(index).filter(|it| is_subject || pass.is(it, subject));
+        let attached = pass
+            .attached(index)
+            .filter(|it| is_subject || pass.is(it, subject) || pass.decides(it, index, subject));
         let attached: Vec<_> =
             attached.flat_map(|it| attachments(pass, index, it, &status(it))).collect();
         if !is_subject && attached.is_empty() {

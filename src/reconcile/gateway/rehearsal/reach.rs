@@ -37,7 +37,10 @@ pub(super) fn of_attached(pass: &Pass, subject: &ObjectRef) -> BTreeSet<ObjectRe
     let below = pass.front(subject).into_iter().flat_map(|index| pass.attached(index));
     let above = pass.draft.fronts.iter().enumerate();
     let above = above.filter(|(index, _)| pass.attached(*index).any(|it| pass.is(it, subject)));
-    let objects = below.chain(above.map(|(_, front)| &*front.object));
+    let firewalls = above.clone().flat_map(|(index, _)| {
+        pass.attached(index).filter(move |it| pass.decides(it, index, subject))
+    });
+    let objects = below.chain(firewalls).chain(above.map(|(_, front)| &*front.object));
     with_needs(pass, &objects.map(|it| it.in_cluster(pass.tenant())).collect())
 }
 

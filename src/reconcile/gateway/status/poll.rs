@@ -11,13 +11,13 @@ use crate::{
         condition::Reason,
         id::{ClusterName, ObjectRef},
     },
-    cluster::error::for_a_tenant,
     reconcile::gateway::{
         kinds::Sort,
         planner::front::Front,
         survey::{Entry, Seen, Status, place},
         uses::Name,
     },
+    reconcile::tenant::for_a_tenant,
 };
 
 /// Sorts the worst last.

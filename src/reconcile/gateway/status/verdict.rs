@@ -1,14 +1,11 @@
 //! From what is known to conditions, which compare equal while they say nothing new.
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::condition::shortened,
+    api::condition::{shortened, stamp},
     reconcile::gateway::flaw::{Flaw, Why},
 };
 
@@ -85,23 +82,15 @@ impl Verdict {
         generation: Option<i64>,
         now: Timestamp,
     ) -> Condition {
-        let status = match (self.truth, old) {
+        let holds = match (self.truth, old) {
             (Truth::Unconfirmed(message), Some(old)) if old.status == "True" => {
                 return Condition { message: shortened(message), ..old.clone() };
             }
-            (Truth::Unconfirmed(_), _) => "Unknown",
-            (Truth::True, _) => "True",
-            (Truth::False, _) => "False",
+            (Truth::Unconfirmed(_), _) => None,
+            (truth, _) => Some(truth == Truth::True),
         };
-        let since = old.filter(|old| old.status == status);
-        Condition {
-            type_: self.kind.into(),
-            status: status.into(),
-            reason: self.reason,
-            message: shortened(self.message),
-            observed_generation: generation,
-            last_transition_time: since.map_or(Time(now), |old| old.last_transition_time.clone()),
-        }
+        let old = old.map_or(&[][..], std::slice::from_ref);
+        stamp(old, (self.kind, holds), (self.reason, self.message), generation, now)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 use super::Watchers;
 use crate::{
     api::{
-        condition::{Fault, Reason},
+        condition::Fault,
         id::{ClusterName, ObjectName},
         owner::Problem,
     },
@@ -153,10 +153,8 @@ impl<'a> Opener<'a> {
                         && outlet.namespaces.get(&ObjectName::global(it)).is_none()
                 };
                 if let Some(home) = home.filter(is_absent) {
-                    let fault = Fault::new(
-                        Reason::InvalidSpec,
-                        format!("spec.dns.namespace: there is no namespace {home}"),
-                    );
+                    let fault =
+                        Fault::invalid("dns.namespace", format!("there is no namespace {home}"));
                     ways.note(&hub.name, Some(Unready::Failed(fault)));
                 }
             }
@@ -192,12 +190,11 @@ impl<'a> Opener<'a> {
                 .start(edge, Selection { name: name.clone(), ..Sort::GatewayClass.all() });
             match watch.availability() {
                 Ok(_) if watch.len() == 0 => {
-                    let message =
-                        format!("spec.gatewayClassName: the edge has no GatewayClass {name}");
-                    ways.problems.insert(Problem::of_cluster(
-                        &edge.name,
-                        &Fault::new(Reason::InvalidSpec, message),
-                    ));
+                    let fault = Fault::invalid(
+                        "gatewayClassName",
+                        format!("the edge has no GatewayClass {name}"),
+                    );
+                    ways.problems.insert(Problem::of_cluster(&edge.name, &fault));
                 }
                 ready => ways.note(&edge.name, ready.err()),
             }

@@ -26,7 +26,7 @@ use crate::{
     placement::{
         choice::{self, Candidate, State},
         failover::{self, Verdict},
-        rollout::{Progress, Situation, Stages},
+        rollout::{Progress, Situation, Stages, unstaged},
     },
     plan::Known,
     reconcile::replicator::{
@@ -247,19 +247,10 @@ impl<'a> Decider<'a> {
         }
         for (edge, target) in &self.route.targets {
             if target.stage.is_none() && *edge != cohort.upstream {
-                let fault = Fault::new(
-                    Reason::Unstaged,
-                    "it is in no stage of the rollout, so it gets no change",
-                );
-                course.problems.push(Problem::of_cluster(edge, &fault));
+                course.problems.push(Problem::of_cluster(edge, &unstaged()));
             }
         }
-        let reason = match gate.phase {
-            Phase::Failed => Some(Reason::RolloutFailed),
-            Phase::AwaitingApproval => Some(Reason::AwaitingApproval),
-            _ => None,
-        };
-        if let Some(reason) = reason.filter(|_| gate.revision == *revision) {
+        if let Some(reason) = gate.phase.reason().filter(|_| gate.revision == *revision) {
             let failed = if reason == Reason::RolloutFailed {
                 format!("stage {} failed: ", gate.stage)
             } else {

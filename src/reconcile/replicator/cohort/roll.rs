@@ -9,9 +9,10 @@ use super::{Cohort, Ground};
 use crate::{
     api::{
         condition::{Fault, Reason},
+        digest,
         id::ObjectRef,
     },
-    plan::{Known, names, source::Source},
+    plan::{Known, source::Source},
     reconcile::replicator::{choice::Chooser, routes::Routes, rule::Rule},
     runtime::watch::Unready,
 };
@@ -101,5 +102,5 @@ pub fn revision(roll: &Roll, rule: &Rule) -> String {
         format!("{}/{}={fingerprint}{salt}", object.kind, object.name)
     });
     let parts: Vec<_> = parts.chain([rule.overrides.digest.clone()]).collect();
-    names::hash(parts.join(",").as_bytes(), 5)
+    digest::hash(parts.join(",").as_bytes(), 5)
 }

@@ -13,7 +13,7 @@ use crate::{
     },
     effects::acme::Answer,
     reconcile::{
-        certificate::{Doors, Issuance, Issuer, Record, Trouble, Wish, secret_name},
+        certificate::{Doors, Issuance, Issuer, Wish, secret_name},
         gateway::{
             class::Offer,
             flaw::{Flaw, Why},
@@ -23,6 +23,7 @@ use crate::{
             planner::{Inputs, Planner, front::Front, solver::Task},
             uses::Use,
         },
+        vault::record::{Record, Trouble},
         vault::{self, Stored},
     },
 };
@@ -87,7 +88,7 @@ impl<'a> Planner<'a> {
             .lost_proof
             .clone()
             .filter(|_| context.docket.is_contested(hostname, tenant.name));
-        let limit = self.over_limit(offer, &issuance.issuer, &stored);
+        let limit = self.over_limit(offer, &issuance.issuer, (&name, &stored));
         let is_stopped = lost.is_some()
             || (limit.is_some() && matches!(issuance.issuer, Issuer::CertManager(_)));
         if !is_stopped {
@@ -125,7 +126,12 @@ impl<'a> Planner<'a> {
     }
 
     /// Why a name without a certificate has to wait for the tenant's others.
-    fn over_limit(&mut self, offer: Offer, issuer: &Issuer, stored: &Stored) -> Option<Flaw> {
+    fn over_limit(
+        &mut self,
+        offer: Offer,
+        issuer: &Issuer,
+        (name, stored): (&str, &Stored),
+    ) -> Option<Flaw> {
         let (Inputs { vault, tenant, now, .. }, limit) =
             (&**self.context, offer.spec.limits.orders_per_day);
         if stored.certificate.as_ref().is_some_and(|it| !it.has_expired(*now)) {
@@ -150,9 +156,12 @@ impl<'a> Planner<'a> {
             }
             // cert-manager works on only so many Challenges at once, for all tenants together.
             Issuer::CertManager(_) => {
-                self.unissued += 1;
-                (self.unissued > limit)
-                    .then(|| format!("the class allows a cluster {limit} that wait at once"))?
+                let waiting = self.unissued.entry(offer.owner.clone()).or_default();
+                if waiting.contains(name) || waiting.len() < limit as usize {
+                    waiting.insert(name.into());
+                    return None;
+                }
+                format!("the class allows a cluster {limit} that wait at once")
             }
         };
         Some(Why::OverLimit.because(cause))

@@ -112,7 +112,8 @@ impl<'a> Planner<'a> {
         };
         let found: Vec<_> = entrances.iter().filter_map(at).collect();
         for (front, Ruler { object, target, .. }) in &found {
-            self.ruled
+            self.draft
+                .ruled
                 .entry((object.name.clone(), (*target).clone()))
                 .or_default()
                 .insert((*front, copy.clone()));

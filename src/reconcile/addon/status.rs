@@ -1,76 +1,25 @@
-//! From a draft to a plan, and from delivery's report to a status. Pure.
+//! From a draft and delivery's report to an installation's status. Pure.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 
-use super::{
-    desk::Verdict,
-    roster::{Post, Roster},
-    view::Sketch,
-};
+use super::{desk::Verdict, plans::claims, roster::Post, view::Sketch};
 use crate::{
     api::{
-        addon::installation::{
-            APPLIED, Contribution, InstallationStatus, Stake, StepState, StepStatus,
-        },
+        addon::installation::{APPLIED, InstallationStatus, Stake, StepState, StepStatus},
         condition::{self, Fault, READY, Reason},
-        id::ClusterName,
         owner::Problem,
     },
     delivery::{Outcome, Report},
     placement::rollout::Progress,
-    plan::Plan,
     recipe::{
-        Draft, Flaw,
-        draft::{Fate, Leaver, Turn},
+        Flaw,
+        draft::{Fate, Turn},
     },
     reconcile::owner::{Tallies, Tally},
 };
-
-/// One under which the post's copies stay as they are.
-pub fn held(roster: &Roster, post: &Post) -> Option<Plan> {
-    let lineage = roster.members.lineage(&ClusterName::hub())?;
-    Some(Plan {
-        held: [post.owner()].into(),
-        ..Plan::empty(lineage, &roster.owners, &roster.members.approved)
-    })
-}
-
-pub fn plan(roster: &Roster, post: &Post, draft: &Draft) -> Option<Plan> {
-    let mut plan = held(roster, post)?;
-    if draft.flaw.is_some() || draft.is_pending {
-        return Some(plan);
-    }
-    plan.held.clear();
-    for wish in draft.wishes() {
-        plan.later.extend(wish.waits.then(|| wish.wanted.on(&wish.cluster)));
-        plan.wanted.push((wish.cluster.clone(), wish.wanted.clone()));
-    }
-    let is_approved = plan.approved.contains(&post.target);
-    for Leaver { place, fate, keeps, .. } in
-        draft.leavers.iter().filter(|it| it.contribution.is_none())
-    {
-        for (places, has) in [
-            (&mut plan.kept, *fate == Fate::Stays),
-            (&mut plan.later, matches!(fate, Fate::Waits(_))),
-            (&mut plan.released, *keeps),
-            (&mut plan.dropped, is_approved),
-        ] {
-            places.extend(has.then(|| place.clone()));
-        }
-    }
-    Some(plan)
-}
-
-/// All that must be in the record before the draft is carried out.
-pub fn claims(draft: &Draft) -> (BTreeSet<Stake>, BTreeSet<Contribution>) {
-    let stakes = draft.wishes().map(|it| Stake::of(&it.cluster, &it.wanted.gvk.kind));
-    let wanted = draft.steps.iter().flat_map(|it| &it.contributions);
-    let left = draft.leavers.iter().filter_map(|it| Some(&it.contribution.as_ref()?.0));
-    (stakes.collect(), wanted.chain(left).cloned().collect())
-}
 
 /// Those of the kubelets whose requests are approved, if any are. Until its stage begins, a target
 /// goes by what it last had.
@@ -218,18 +167,13 @@ fn conditions(
 }
 
 /// What the add-on's status and rollout make of a post's. `tally` has the counts of its copies.
-pub fn summary(
-    post: &Post,
-    status: &InstallationStatus,
-    mut tally: Tally,
-    is_kept: bool,
-) -> (Verdict, Tallies) {
+pub fn summary(post: &Post, status: &InstallationStatus, mut tally: Tally) -> (Verdict, Tallies) {
     let ready = condition::find_ready(&status.conditions).filter(|it| it.status != "True");
     let fault = ready
         .map(|it| Fault::new(Reason::parse(&it.reason).unwrap_or(Reason::Rejected), &it.message));
     let (source, worst) = (post.origin().source, StepStatus::worst(&status.steps));
     let mut verdict = Verdict { progress: Progress::Done, outages: Vec::new(), remark: None };
-    (tally.sources, tally.problems) = (is_kept.into(), BTreeSet::new());
+    (tally.sources, tally.problems) = (1, BTreeSet::new());
     if let Some(fault) = fault {
         tally.pending += 1;
         let what = worst.map_or("the add-on".into(), |it| format!("step {}", it.id));
