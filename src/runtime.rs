@@ -3,6 +3,7 @@
 
 pub mod cache;
 pub mod election;
+pub mod leases;
 mod list_watch;
 pub mod queue;
 pub mod request;

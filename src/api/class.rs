@@ -239,7 +239,7 @@ impl Default for Limits {
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyLimits {
     /// The longest timeout, such as `90s` or `1h30m`.
-    #[schemars(length(max = 32), pattern(r"^([0-9]{1,5}(h|m|s|ms))+$"))]
+    #[schemars(length(max = 32), pattern(super::duration::PATTERN))]
     pub timeout: String,
     /// The largest buffer.
     pub buffer_bytes: u32,

@@ -33,6 +33,12 @@ impl Hostname {
         self.0.starts_with('*')
     }
 
+    /// Whether its last label is one of the public DNS, or one that is set aside for tests and examples.
+    pub fn is_public(&self) -> bool {
+        let is_known = psl::suffix(self.as_str().as_bytes()).is_some_and(|it| it.is_known());
+        (is_known && !self.is_within("arpa")) || self.is_within("test") || self.is_within("example")
+    }
+
     /// Without its wildcard label.
     pub fn base(&self) -> &str {
         self.0.strip_prefix("*.").unwrap_or(&self.0)

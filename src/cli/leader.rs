@@ -15,7 +15,7 @@ use crate::{
     api::{self, id::ObjectName},
     cluster::{Client, client::Detail, discovery::Served},
     reconcile::Setup,
-    runtime::election::{self, lease},
+    runtime::{election::lease, leases},
 };
 
 /// It is compared with another machine's clock, and so is generous.
@@ -24,7 +24,7 @@ const STALE: SignedDuration = SignedDuration::from_mins(1);
 /// Why no status may be current. `None` too if the Lease cannot be read.
 pub async fn absence(client: &Client, namespace: &str) -> Option<String> {
     let place = ObjectName::new(namespace, lease::NAME);
-    let Some(found) = election::read(client, &place).await.ok()? else {
+    let Some(found) = leases::read(client, &place).await.ok()? else {
         return Some(format!(
             "there is no Lease {place}, so no controller runs, unless with --no-leases or another --namespace"
         ));
@@ -54,12 +54,12 @@ pub async fn stop(client: &Client, setup: &Setup) -> anyhow::Result<()> {
     let role: Option<Role> = client.find(&Served::of::<Role>(), &place).await.ok().flatten();
     let owner = role.and_then(|role| role.owner_ref(&()));
     let wait: Duration = loop {
-        let found = election::read(client, &place).await;
+        let found = leases::read(client, &place).await;
         let found = found.with_context(|| format!("cannot get the Lease {place}"))?;
         let wait = lease::term_left(found.as_ref(), Timestamp::now());
         let mut taken = lease::claimed(found, lease::UNINSTALLED, Timestamp::now());
         taken.metadata.owner_references = owner.clone().map(|it| vec![it]);
-        match election::write(client, &place, &taken).await {
+        match leases::write(client, &place, &taken).await {
             Err(error) if error.is_conflict() => {}
             taken => {
                 break taken

@@ -159,25 +159,35 @@ impl Client {
         query: &[(&str, &str)],
         detail: Detail,
     ) -> Result<Vec<T>, ApiError> {
+        let (mut all, mut more) = (Vec::new(), String::new());
+        loop {
+            all.extend(self.page((collection, query), (500, &mut more), detail).await?);
+            if more.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// At most `limit` objects, from `more` on. It is empty before the first page and after the last.
+    pub async fn page<T: DeserializeOwned>(
+        &self,
+        (collection, query): (&str, &[(&str, &str)]),
+        (limit, more): (usize, &mut String),
+        detail: Detail,
+    ) -> Result<Vec<T>, ApiError> {
         #[derive(serde::Deserialize)]
         struct Page<T> {
             metadata: ListMeta,
             items: Option<Vec<T>>,
         }
-        let (mut all, mut more) = (Vec::new(), String::new());
-        loop {
-            let pairs = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs(query)
-                .extend_pairs([("limit", "500"), ("continue", &more)])
-                .finish();
-            let Page { metadata, items } =
-                decode(&self.list(&format!("{collection}?{pairs}"), detail).await?)?;
-            all.extend(items.into_iter().flatten());
-            more = metadata.continue_.unwrap_or_default();
-            if more.is_empty() {
-                return Ok(all);
-            }
-        }
+        let pairs = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(query)
+            .extend_pairs([("limit", &limit.to_string()), ("continue", more)])
+            .finish();
+        let Page { metadata, items } =
+            decode(&self.list(&format!("{collection}?{pairs}"), detail).await?)?;
+        *more = metadata.continue_.unwrap_or_default();
+        Ok(items.unwrap_or_default())
     }
 
     /// Server-side apply, which takes over any field that another manager holds.

@@ -1,7 +1,6 @@
 //! What would be lost with a namespace or a CRD.
 
 use http::StatusCode;
-use serde::Deserialize;
 
 use super::{Delivery, job::Setback, worker::Target};
 use crate::{
@@ -18,18 +17,6 @@ use crate::{
 };
 
 const PAGE: usize = 100;
-
-#[derive(Deserialize)]
-struct Page {
-    metadata: PageMeta,
-    items: Option<Vec<Envelope>>,
-}
-
-#[derive(Deserialize)]
-struct PageMeta {
-    #[serde(default, rename = "continue")]
-    more: String,
-}
 
 pub(super) enum Content {
     /// A copy that is on its way out.
@@ -91,17 +78,17 @@ impl Delivery {
         namespace: &str,
         is_no_loss: &(dyn Fn(&Kind, &Metadata) -> bool + Sync),
     ) -> Result<Option<Content>, ApiError> {
-        let (kind, mut more) = (&served.gvk.kind, String::new());
+        let (kind, collection, mut more) =
+            (&served.gvk.kind, served.collection(namespace), String::new());
         loop {
-            let from: String = form_urlencoded::byte_serialize(more.as_bytes()).collect();
-            let path = format!("{}?limit={PAGE}&continue={from}", served.collection(namespace));
-            let page: Page = match target.client.list(&path, Detail::Metadata).await {
+            let next = target.client.page((&collection, &[]), (PAGE, &mut more), Detail::Metadata);
+            let page: Vec<Envelope> = match next.await {
                 Err(error) if error.code() == Some(StatusCode::FORBIDDEN) => {
                     return Ok(Some(Content::Staying(kind.clone())));
                 }
-                reply => decode(&reply?)?,
+                page => page?,
             };
-            let mut objects = page.items.iter().flatten().map(|it| &it.metadata);
+            let mut objects = page.iter().map(|it| &it.metadata);
             if let Some(object) =
                 objects.find(|it| it.deletion_timestamp.is_none() && !is_no_loss(kind, it))
             {
@@ -117,7 +104,6 @@ impl Delivery {
                     Content::Staying(kind.clone())
                 }));
             }
-            more = page.metadata.more;
             if more.is_empty() {
                 return Ok(None);
             }

@@ -73,7 +73,7 @@ impl Courier {
         match (&outcome, news) {
             (Ok(Some(written)), _) => record(cluster, change, place, Ok(*written), true),
             (Err((fault, None)), news) => {
-                record(cluster, change, place, Err(fault), news.is_some())
+                record(cluster, change, place, Err(fault), news.is_some());
             }
             (_, Some(news)) => log(change, place, news),
             (_, None) => {}

@@ -62,6 +62,8 @@ pub(super) struct Removal {
     pub uid: Box<str>,
     pub owner: Owner,
     pub exit: Exit,
+    /// For a copy that is its own source: an edit may make it wanted again, so only this resourceVersion goes.
+    pub version: Option<Box<str>>,
 }
 
 impl Action {

@@ -62,6 +62,7 @@ impl Delivery {
             .copies
             .get(&key.place.name)
             .filter(|copy| is_doomed && copy.uid == removal.uid)
+            .filter(|copy| removal.version.as_ref().is_none_or(|it| *it == copy.version))
         {
             None => Ok(Attempt::Unneeded),
             Some(copy) if removal.exit == Exit::Release => self.release(target, &copy).await,

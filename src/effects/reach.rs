@@ -15,8 +15,25 @@ use reqwest::{
     redirect,
 };
 
-use super::{dns::Dns, web::Miss};
+use super::dns::{Dns, Outage};
 use crate::api::{address, hostname::Hostname};
+
+/// Why there is no body. A tenant reads this, so it holds nothing of a reply but its status.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Miss {
+    #[error(transparent)]
+    Outage(#[from] Outage),
+    #[error("the name has no address")]
+    NoAddress,
+    #[error("it leads to a loopback, link-local or private address, which the hub does not open")]
+    Closed,
+    #[error("the server could not be reached, or did not answer in time")]
+    Unreachable,
+    #[error("the server answered with status {0}")]
+    Status(u16),
+    #[error("the server redirects too often, or to a URL that is not allowed")]
+    BadRedirect,
+}
 
 pub const MAX_REDIRECTS: usize = 5;
 /// Shared between the addresses of a family, so that a dead one leaves time for the next.
@@ -57,7 +74,7 @@ impl Reach {
             let name = Hostname::exact(host).ok_or(Miss::NoAddress)?;
             let found = self.dns.addresses(&name).await?;
             // Whether a name exists inside the hub's cluster is not for a stranger to learn.
-            if found.is_empty() && (chooser == Chooser::Operator || is_public(&name)) {
+            if found.is_empty() && (chooser == Chooser::Operator || name.is_public()) {
                 return Err(Miss::NoAddress);
             }
             found
@@ -88,11 +105,6 @@ impl Server {
 
 fn literal(host: &str) -> Option<IpAddr> {
     host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(host).parse().ok()
-}
-
-fn is_public(name: &Hostname) -> bool {
-    let is_known = psl::suffix(name.as_str().as_bytes()).is_some_and(|it| it.is_known());
-    (is_known && !name.is_within("arpa")) || name.is_within("test") || name.is_within("example")
 }
 
 /// Gives the addresses that were checked, because a second lookup could give others.

@@ -11,10 +11,8 @@ use std::{
 use reqwest::{RequestBuilder, Response, Url, header::HOST};
 use tokio::time::timeout;
 
-use super::{
-    dns::Outage,
-    reach::{self, Chooser, MAX_REDIRECTS, Reach},
-};
+pub use super::reach::Miss;
+use super::reach::{self, Chooser, MAX_REDIRECTS, Reach};
 use crate::api::hostname::Hostname;
 
 /// For a whole fetch, with its lookups and redirects.
@@ -23,23 +21,6 @@ const MAX_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Web(Reach);
-
-/// Why there is no body. A tenant reads this, so it holds nothing of a reply but its status.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Miss {
-    #[error(transparent)]
-    Outage(#[from] Outage),
-    #[error("the name has no address")]
-    NoAddress,
-    #[error("it leads to a loopback, link-local or private address, which the hub does not open")]
-    Closed,
-    #[error("the server could not be reached, or did not answer in time")]
-    Unreachable,
-    #[error("the server answered with status {0}")]
-    Status(u16),
-    #[error("the server redirects too often, or to a URL that is not allowed")]
-    BadRedirect,
-}
 
 impl Web {
     pub(super) fn new(reach: Reach) -> Self {

@@ -219,6 +219,15 @@ fn address(kind: &Kind, name: &ObjectName) -> String {
     format!("{kind}/{name}")
 }
 
+/// The changes to a source's metadata that put the finalizer `mark` among its others, or take it off.
+/// By the label that comes and goes with it the source is found again, whatever has become of the
+/// labels that selected it.
+pub fn holding(mark: &str, finalizers: &[String], held: bool) -> serde_json::Value {
+    let others = finalizers.iter().map(String::as_str).filter(|it| *it != mark);
+    let finalizers: Vec<_> = others.chain(held.then_some(mark)).collect();
+    serde_json::json!({"finalizers": finalizers, "labels": {mark: held.then_some("")}})
+}
+
 #[cfg(test)]
 pub mod tests {
     use serde_json::{from_value, json};
@@ -298,13 +307,4 @@ pub mod tests {
             None
         );
     }
-}
-
-/// The changes to a source's metadata that put the finalizer `mark` among its others, or take it off.
-/// By the label that comes and goes with it the source is found again, whatever has become of the
-/// labels that selected it.
-pub fn holding(mark: &str, finalizers: &[String], held: bool) -> serde_json::Value {
-    let others = finalizers.iter().map(String::as_str).filter(|it| *it != mark);
-    let finalizers: Vec<_> = others.chain(held.then_some(mark)).collect();
-    serde_json::json!({"finalizers": finalizers, "labels": {mark: held.then_some("")}})
 }

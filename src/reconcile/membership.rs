@@ -77,7 +77,7 @@ pub struct Membership {
 struct Link {
     /// A `MemberCluster` that is made again under its name is another member.
     uid: Option<String>,
-    secret: Option<ObjectName>,
+    secret: ObjectName,
     /// On that one Secret, unless it is among the labelled ones.
     watch: Option<Arc<Watch<ClusterSecret>>>,
 }
@@ -142,7 +142,7 @@ impl Membership {
             self.enqueue(&object.name.name);
         }
         for (name, link) in self.links.lock().iter() {
-            if link.secret.as_ref() == Some(&object.name) {
+            if link.secret == object.name {
                 self.enqueue(name.as_str());
             }
         }
@@ -277,7 +277,7 @@ impl Membership {
             let one = Selection { namespace, name, ..Selection::all(Gvk::of::<Secret>()) };
             self.secrets.start(registry.hub(), one)
         });
-        let link = Link { uid: member.uid(), secret: Some(secret.clone()), watch };
+        let link = Link { uid: member.uid(), secret: secret.clone(), watch };
         let watch = link.watch.clone().unwrap_or_else(|| self.labelled.clone());
         let old = self.links.lock().insert(name.clone(), link);
         let known = old.filter(|old| old.uid == member.uid()).and_then(|_| registry.get(name));

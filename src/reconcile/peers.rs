@@ -22,7 +22,7 @@ use crate::{
     cluster::{ApiError, Share, discovery::Served},
     runtime::{
         cache::Event,
-        election,
+        leases,
         seating::{Seated, Seating},
     },
 };
@@ -172,7 +172,7 @@ impl Peers {
             json!({"name": place.name, "annotations": {REPORT: text}, "ownerReferences": [seat]});
         let lease = json!({"apiVersion": version, "kind": kind, "metadata": metadata});
         seating.leases.put(
-            &election::client(hub.registry.hub())?
+            &leases::client(hub.registry.hub())?
                 .apply(&served.object(&place), &lease, false)
                 .await?,
         );

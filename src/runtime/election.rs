@@ -6,7 +6,6 @@ use std::{
     env,
     hash::{BuildHasher, RandomState},
     sync::Arc,
-    time::Duration,
 };
 
 use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
@@ -20,19 +19,13 @@ use tokio::{
 use self::lease::{Verdict, Vigil};
 use super::{
     cache::Event,
+    leases::{RENEW, RETRY, ROUND, client, read, release, write},
     watch::{Selection, Watches},
 };
 use crate::{
     api::id::{Gvk, ObjectName},
-    cluster::{ApiError, Client, Cluster, Mandate, client::decode, discovery::Served},
+    cluster::{ApiError, Client, Cluster, Mandate},
 };
-
-pub(super) const RENEW: Duration = Duration::from_secs(2);
-pub(super) const RETRY: Duration = Duration::from_millis(500);
-
-/// Leaves time for a second try within the term.
-pub(super) const ROUND: Duration = Duration::from_secs(4);
-pub(super) const RESIGNATION: Duration = Duration::from_secs(2);
 
 /// What the last round found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -195,19 +188,9 @@ impl Election {
     /// Stops all writes, and frees the Lease if it is ours. [`Self::run`] must have been dropped.
     pub async fn resign(&self) {
         self.mandate().revoke();
-        let release = async {
-            let client = client(&self.hub)?;
-            let is_ours = |it: &Lease| lease::holder(it) == Some(&self.identity);
-            while let Some(found) = read(&client, &self.place).await?.filter(is_ours) {
-                match write(&client, &self.place, &lease::released(found)).await {
-                    Err(error) if error.is_conflict() => {}
-                    released => return released.map(|_| tracing::info!("handed over")),
-                }
-            }
-            Ok(())
-        };
-        if !matches!(timeout(RESIGNATION, release).await, Ok(Ok(()))) {
-            tracing::warn!(lease = %self.place, "cannot free the Lease, so it has to run out");
+        let free = |it| (lease::holder(&it) == Some(&self.identity)).then(|| lease::released(it));
+        if release(&self.hub, &self.place, free).await {
+            tracing::info!("handed over");
         }
     }
 
@@ -224,26 +207,4 @@ impl Election {
             Standing::Failed(error) => tracing::warn!(%lease, %error, "cannot use the Lease"),
         }
     }
-}
-
-/// It needs no mandate.
-pub fn client(hub: &Cluster) -> Result<Client, ApiError> {
-    hub.client()
-        .map(|it| it.urgent())
-        .ok_or_else(|| ApiError::Transport("the hub is not ready".into()))
-}
-
-pub async fn read(client: &Client, place: &ObjectName) -> Result<Option<Lease>, ApiError> {
-    client.find(&Served::of::<Lease>(), place).await
-}
-
-/// Creates the Lease, or replaces it if it is still at the resourceVersion that it holds.
-pub async fn write(client: &Client, place: &ObjectName, lease: &Lease) -> Result<Lease, ApiError> {
-    let served = Served::of::<Lease>();
-    let body = serde_json::to_value(lease).map_err(|it| ApiError::malformed("the Lease", &it))?;
-    decode(&if lease.metadata.resource_version.is_some() {
-        client.update(&served.object(place), &body, false).await?
-    } else {
-        client.create(&served.collection(&place.namespace), &body, false).await?
-    })
 }

@@ -18,7 +18,8 @@ use tokio::{
 use self::table::{SEAT, Table};
 use super::{
     cache::Event,
-    election::{self, RENEW, RESIGNATION, RETRY, ROUND, lease},
+    election::lease,
+    leases::{self, RENEW, RETRY, ROUND},
     watch::{Selection, Watch, Watches},
 };
 use crate::{
@@ -127,9 +128,9 @@ impl Seating {
         seat: &mut Option<Lease>,
         members: Option<BTreeSet<ClusterName>>,
     ) -> Result<Instant, ApiError> {
-        let (client, served) = (election::client(&self.hub)?, Served::of::<Lease>());
+        let (client, served) = (leases::client(&self.hub)?, Served::of::<Lease>());
         let own = match seat.take() {
-            None => election::read(&client, &self.place).await?,
+            None => leases::read(&client, &self.place).await?,
             known => known,
         };
         // Others count from when they see the write, which cannot be before it is sent.
@@ -140,7 +141,7 @@ impl Seating {
             &self.installation,
         );
         let uid = seat
-            .insert(election::write(&client, &self.place, &renewed).await?)
+            .insert(leases::write(&client, &self.place, &renewed).await?)
             .uid()
             .unwrap_or_default();
 
@@ -150,7 +151,7 @@ impl Seating {
             ([("labelSelector", &*labels)], ObjectName::new(&self.place.namespace, lease::NAME));
         let (found, leaders) = tokio::try_join!(
             client.all(&path, &query, Detail::Whole),
-            election::read(&client, &leaders)
+            leases::read(&client, &leaders)
         )?;
         let verdict = table.judge(&self.place.name, &found, members.as_ref(), Instant::now());
 
@@ -175,7 +176,7 @@ impl Seating {
     /// The write carries the version that was waited out, so it fails if the seat's replica is back.
     async fn vacate(&self, client: &Client, seat: &Lease) {
         let place = ObjectName::new(&self.place.namespace, &seat.name_any());
-        match election::write(client, &place, &table::vacated(seat.clone())).await {
+        match leases::write(client, &place, &table::vacated(seat.clone())).await {
             Ok(_) => tracing::info!(seat = %place, "freed a seat that had run out"),
             Err(error) => tracing::debug!(seat = %place, %error, "cannot free a seat"),
         }
@@ -195,18 +196,8 @@ impl Seating {
     /// Stops all writes, and frees the seat. [`Self::run`] must have been dropped.
     pub async fn leave(&self) {
         self.hub.share.revoke();
-        let release = async {
-            let client = election::client(&self.hub)?;
-            while let Some(found) = election::read(&client, &self.place).await? {
-                match election::write(&client, &self.place, &table::vacated(found)).await {
-                    Err(error) if error.is_conflict() => {}
-                    released => return released.map(|_| tracing::info!("gave up its share")),
-                }
-            }
-            Ok(())
-        };
-        if !matches!(timeout(RESIGNATION, release).await, Ok(Ok(()))) {
-            tracing::warn!(seat = %self.place, "cannot free the Lease, so it has to run out");
+        if leases::release(&self.hub, &self.place, |it| Some(table::vacated(it))).await {
+            tracing::info!("gave up its share");
         }
     }
 

@@ -28,7 +28,6 @@ pub fn with_token(config: &kube::Config, token: &str) -> String {
 }
 
 fn pem(der: &[u8]) -> String {
-    // 48 bytes make the 64 characters of a line.
-    let lines: Vec<_> = der.chunks(48).map(|chunk| STANDARD.encode(chunk)).collect();
-    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    pem::encode_config(&pem::Pem::new("CERTIFICATE", der), config)
 }

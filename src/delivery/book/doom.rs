@@ -87,6 +87,7 @@ impl Book {
                     uid: copy.uid.clone(),
                     owner: from.owner.clone(),
                     exit: plan.exit(&place, &from.owner),
+                    version: (place == origin.source).then(|| copy.version.clone()),
                 },
                 cleared: plan.witnessed.contains(&from.owner)
                     || plan.dropped.contains(&place)

@@ -9,10 +9,7 @@ use tokio::{sync::Mutex, time::Instant};
 use super::{DIRECTORY_LIFE, Failure, line::Line};
 use crate::{
     api::hostname::Hostname,
-    effects::{
-        reach::{Chooser, is_web},
-        web::Miss,
-    },
+    effects::reach::{Chooser, Miss, is_web},
 };
 
 const RETRY: Duration = Duration::from_mins(1);

@@ -18,10 +18,7 @@ use super::{
     Failure,
     pace::{Pace, USUAL_REST},
 };
-use crate::effects::{
-    reach::{self, CONNECT_DEADLINE, Chooser, MAX_REDIRECTS, Reach, Server},
-    web::Miss,
-};
+use crate::effects::reach::{self, CONNECT_DEADLINE, Chooser, MAX_REDIRECTS, Miss, Reach, Server};
 
 const REPLY_DEADLINE: Duration = Duration::from_secs(15);
 const MAX_JSON_BYTES: usize = 1 << 20;

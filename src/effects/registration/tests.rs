@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::effects::{
     fakes::{Reply, Site, Trap, Zone, head, host, lookups, ok, redirect},
-    web::Miss,
+    reach::Miss,
 };
 
 /// `.test` has RDAP, and `.example` only WHOIS.

@@ -1,4 +1,5 @@
 use super::*;
+use crate::effects::dns::Outage;
 use crate::effects::fakes::{Reply, Site, Trap, Zone, head, host, lookups, ok, redirect};
 
 struct Scene {

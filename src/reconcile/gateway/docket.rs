@@ -58,6 +58,11 @@ impl Claim {
         }
     }
 
+    /// That of the object on the hub.
+    pub fn object_for(hostname: &Hostname) -> ObjectName {
+        ObjectName::global(&Self::name_for(hostname))
+    }
+
     pub fn is_for(&self, cluster: &ClusterName, lineage: &Lineage) -> bool {
         self.spec.cluster == cluster.as_str()
             && self.spec.cluster_id.as_ref().is_none_or(|id| lineage.includes(id))

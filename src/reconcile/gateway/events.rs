@@ -187,7 +187,7 @@ impl Gateways {
     }
 
     pub(super) fn reconsider_holders(&self, name: &Hostname) {
-        let claim = (Sort::Claim, ObjectName::global(&Claim::name_for(name)));
+        let claim = (Sort::Claim, Claim::object_for(name));
         self.reconsider(&self.holders(name), &place(&ClusterName::hub(), &claim));
     }
 

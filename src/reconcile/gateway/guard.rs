@@ -10,9 +10,6 @@ use ipnet::IpNet;
 use super::flaw::{Flaw, Why};
 use crate::api::{address, class::Backends, hostname::Hostname};
 
-/// Reserved for tests and examples, so that no cluster's resolver gives them a meaning by itself.
-const HARMLESS_SUFFIXES: [&str; 2] = ["test", "example"];
-
 #[derive(Debug)]
 pub struct Guard {
     ranges: Vec<IpNet>,
@@ -70,11 +67,8 @@ impl Guard {
             return closed("is a name inside the edge's own cluster");
         }
         // An edge's resolver completes `service.namespace`, so the last label has to be a real one.
-        let last = name.as_str().rsplit('.').next().unwrap_or_default();
-        let is_known = psl::suffix(name.as_str().as_bytes()).is_some_and(|it| it.is_known());
-        let is_public = (is_known && last != "arpa") || HARMLESS_SUFFIXES.contains(&last);
         let is_opened = self.domains.iter().any(|domain| name.is_within(domain.as_str()));
-        if name.as_str().contains('.') && (is_public || is_opened) {
+        if name.as_str().contains('.') && (name.is_public() || is_opened) {
             return Ok(Host::Name(name));
         }
         closed("is no public name, and the class does not open its domain")

@@ -283,7 +283,7 @@ impl Gateways {
             answers.insert((tenant.clone(), name.clone()), answer);
         }
         for (tenant, name) in self.watchers.docket.hear_answers(answers) {
-            let claim = place(&tenant, &(Sort::Claim, ObjectName::global(name.as_str())));
+            let claim = place(&tenant, &(Sort::Claim, super::docket::Claim::object_for(&name)));
             self.reconsider(&[tenant], &claim);
         }
     }

@@ -93,7 +93,7 @@ pub fn claims_named(survey: &Survey) -> impl Iterator<Item = ObjectRef> {
     let names = survey.copies.values().flat_map(|seen| &seen.uses).filter_map(|it| it.hostname());
     let names = names.collect::<BTreeSet<_>>().into_iter();
     names.map(|name| {
-        let name = ObjectName::global(&Claim::name_for(name));
+        let name = Claim::object_for(name);
         ObjectRef::new(&ClusterName::hub(), Sort::Claim.kind(), &name)
     })
 }

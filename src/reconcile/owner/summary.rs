@@ -60,7 +60,7 @@ pub fn acting<K: Owning>(
             )
         }
         first if charter.standing == Standing::Deleting => {
-            let waits = first.map(|problem| format!("; waiting for {problem}")).unwrap_or(cause);
+            let waits = first.map_or(cause, |problem| format!("; waiting for {problem}"));
             (Reason::Deleting, format!("{left}{waits}"))
         }
         Some(first) => {

@@ -36,7 +36,7 @@ impl Replicator {
             return self.steward.record(source, Tallies::new(), &BTreeSet::new());
         }
         let feeds = wiring.feeds.get(&source.cluster);
-        let hold = |(feeds, held): (&Feeds, bool), change: &Change| HoldWrite {
+        let finalizer = |(feeds, held): (&Feeds, bool), change: &Change| HoldWrite {
             installation: self.hub.installation.clone(),
             cluster: feeds.cluster.clone(),
             held,
@@ -47,7 +47,7 @@ impl Replicator {
         else {
             // Its cluster is leaving, and its copies stay.
             let release =
-                |it| hold((it, false), &Change::planned(work.cause.clone(), source, started));
+                |it| finalizer((it, false), &Change::planned(work.cause.clone(), source, started));
             self.holds.set(source, feeds.filter(|it| it.is_held(source)).map(release));
             return self.steward.record(source, Tallies::new(), &BTreeSet::new());
         };
@@ -71,7 +71,7 @@ impl Replicator {
 
         let mut tallies = tally(source, &draft, &report);
         let held = holding::decide(wiring, source, &draft, &report, &mut tallies);
-        let fault = self.holds.set(source, feeds.zip(held).map(|it| hold(it, &change)));
+        let fault = self.holds.set(source, feeds.zip(held).map(|it| finalizer(it, &change)));
         let holders =
             wiring.routes.all.iter().filter(|it| it.recorded.upstreams.contains(&source.cluster));
         note(&mut tallies, source, holders.map(|route| &route.owner).next(), fault);

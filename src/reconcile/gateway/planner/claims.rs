@@ -214,7 +214,7 @@ impl<'a> Claims<'a> {
                 wanted.namespace = asker.scope().into();
             }
         }
-        self.asking.extend(free().map(|name| ObjectName::global(&Claim::name_for(name))));
+        self.asking.extend(free().map(Claim::object_for));
         free().next().map_or(Ok(()), |name| Err(being_claimed(name)))
     }
 
@@ -272,7 +272,7 @@ impl<'a> Claims<'a> {
             (Standing::Awaited, None)
                 if matches!(tenure, Ok(Tenure::Free)) && docket.is_used_by(name, tenant.name) =>
             {
-                self.asking.insert(ObjectName::global(&Claim::name_for(name)));
+                self.asking.insert(Claim::object_for(name));
                 Err(Why::Pending.because(format!("{name} is being looked up")))
             }
             _ => Err(unproved("is not proved to be yours")),
@@ -341,7 +341,7 @@ impl Planner<'_> {
             self.charge(Party::Names);
         }
         for (hostname, (owner, spec)) in take(&mut self.claims.wanted) {
-            let name = (Sort::Claim, ObjectName::global(&Claim::name_for(&hostname)));
+            let name = (Sort::Claim, Claim::object_for(&hostname));
             let item = Item::apart(name.clone(), name, json!({"spec": spec}));
             self.draft.output.put(self.context.tenant, &owner, &[ClusterName::hub()], &item);
             self.charge(front_of(&spec).map_or(Party::Names, Party::Object));

@@ -107,7 +107,7 @@ impl Proofs<'_> {
     }
 
     fn verify(&mut self, domain: &mut Domain, name: &Hostname, refresh: &str) {
-        let txt = self.outcome(Method::Txt, name, Some(refresh));
+        let txt = self.outcome(Method::Txt, name, refresh);
         let hosts = self.hosts.iter().filter(|((namespace, host), _)| {
             *namespace == domain.object.name.namespace
                 && host.is_within(name.as_str())
@@ -119,7 +119,7 @@ impl Proofs<'_> {
             (Vec::new(), vec![txt.clone()], !hosts.is_empty());
         for (host, canonical) in hosts {
             let [cname, http] = [Method::Cname, Method::Http].map(|method| {
-                self.tried(method, &host).map(|_| self.outcome(method, &host, Some(refresh)))
+                self.is_asked(method, &host).then(|| self.outcome(method, &host, refresh))
             });
             is_each_proved &= [&cname, &http].contains(&&Some(Outcome::Proved));
             entries.extend(self.entry(&host, canonical, cname.as_ref(), http.as_ref()));
@@ -176,7 +176,7 @@ impl Proofs<'_> {
         let age =
             fetched.and_then(|it| Duration::try_from(self.inputs.now.duration_since(it.0)).ok());
         let asking = Asking { delay: DAY.saturating_sub(age.unwrap_or(DAY)), ..Asking::default() };
-        self.ask(question.clone(), asking, Some(refresh));
+        self.ask(question.clone(), asking, refresh);
         self.findings.get(&question).cloned()
     }
 }

@@ -116,7 +116,7 @@ impl<'a> Proofs<'a> {
             // The edges would serve a holder's token for ever, wherever the name's owner points it.
             ways.retain(|(method, _)| !is_contested || *method != Method::Http);
             for way in ways {
-                match self.outcome(way.0, &way.1, Some(&spur)) {
+                match self.outcome(way.0, &way.1, &spur) {
                     Outcome::Proved => {
                         return Standing::Proved(Proof {
                             method: way.0,
@@ -187,29 +187,22 @@ impl<'a> Proofs<'a> {
         above.filter(|(_, it)| host.is_within(it.as_str())).max_by_key(|(_, it)| it.as_str().len())
     }
 
-    /// `None` if this plan has no need of that way.
-    pub(super) fn tried(&self, method: Method, name: &Hostname) -> Option<Outcome> {
-        self.questions
-            .contains_key(&Question::Proof(method, name.clone()))
-            .then(|| self.judge(method, name))
+    /// Whether this plan has a need of that way.
+    pub(super) fn is_asked(&self, method: Method, name: &Hostname) -> bool {
+        self.questions.contains_key(&Question::Proof(method, name.clone()))
     }
 
-    pub(super) fn outcome(
-        &mut self,
-        method: Method,
-        name: &Hostname,
-        spur: Option<&str>,
-    ) -> Outcome {
+    pub(super) fn outcome(&mut self, method: Method, name: &Hostname, spur: &str) -> Outcome {
         let outcome = self.judge(method, name);
         let asking = Asking { is_met: outcome == Outcome::Proved, ..Asking::default() };
         self.ask(Question::Proof(method, name.clone()), asking, spur);
         outcome
     }
 
-    pub(super) fn ask(&mut self, question: Question, asking: Asking, spur: Option<&str>) {
+    pub(super) fn ask(&mut self, question: Question, asking: Asking, spur: &str) {
         let (old, spurs) = self.questions.entry(question).or_insert((asking, BTreeSet::new()));
         old.delay = Duration::min(old.delay, asking.delay);
-        spurs.extend(spur.filter(|it| !it.is_empty()).map(String::from));
+        spurs.extend(Some(spur).filter(|it| !it.is_empty()).map(String::from));
     }
 
     fn judge(&self, method: Method, name: &Hostname) -> Outcome {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Pass;
 use crate::{
-    api::id::{ClusterName, ObjectName, ObjectRef},
+    api::id::{ClusterName, ObjectRef},
     reconcile::gateway::{docket::Claim, kinds::Sort, survey::place, uses::Use},
 };
 
@@ -25,7 +25,7 @@ pub(super) fn of_subject(pass: &Pass, subject: &ObjectRef) -> BTreeSet<ObjectRef
         pass.draft.output.0.contains_key(at) || pass.survey.copies.contains_key(at)
     };
     for name in names {
-        let claim = (Sort::Claim, ObjectName::global(&Claim::name_for(name)));
+        let claim = (Sort::Claim, Claim::object_for(name));
         places.extend(Some(place(&ClusterName::hub(), &claim)).filter(is_tenants));
         places.extend(pass.record(name).cloned());
     }
