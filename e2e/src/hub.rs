@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use crate::{Client, Weir, client::text_at, eventually, rights};
+use crate::{Client, Weir, client::text_at, eventually, parse_yaml, rights};
 
 /// The `apiVersion` of Weir's own kinds.
 pub const API_VERSION: &str = "weir.dev/v1alpha1";
@@ -34,6 +34,11 @@ impl Role {
 pub async fn install(hub: &Client) -> Result<()> {
     let crds = Weir::command(["crds"]).await?.success()?;
     install_crds(hub, &crds).await?;
+    prepare(hub).await
+}
+
+/// Makes Weir's namespace and roles.
+pub async fn prepare(hub: &Client) -> Result<()> {
     hub.ensure_namespace(NAMESPACE).await?;
     rights::of_hub(hub).await
 }
@@ -52,6 +57,32 @@ pub async fn install_crds(client: &Client, yaml: &str) -> Result<()> {
         .await?;
     }
     Ok(())
+}
+
+/// Like [`install_crds`], for those that the cluster does not have yet. It leaves out their
+/// descriptions, which are most of their size and of the server's work.
+pub async fn add_crds(client: &Client, yaml: &str) -> Result<()> {
+    let served = client.custom_kinds().await?;
+    for mut crd in parse_yaml(yaml)? {
+        undescribe(&mut crd);
+        let (group, kind) = (text_at(&crd, "/spec/group")?, text_at(&crd, "/spec/names/kind")?);
+        if !served.iter().any(|it| it.0.split('/').next() == Some(group) && it.1 == kind) {
+            install_crds(client, &crd.to_string()).await?;
+        }
+    }
+    Ok(())
+}
+
+fn undescribe(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            // A property of that name has a schema, which is no string.
+            fields.retain(|key, it| key != "description" || !it.is_string());
+            fields.values_mut().for_each(undescribe);
+        }
+        Value::Array(items) => items.iter_mut().for_each(undescribe),
+        _ => {}
+    }
 }
 
 /// Registers a cluster by Secret. Another call with the same name replaces kubeconfig and labels.

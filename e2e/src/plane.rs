@@ -18,9 +18,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use http::Method;
+use parking_lot::Mutex;
 use rcgen::KeyPair;
+use rustix::process::Signal;
 use rustls::ClientConfig;
 use tempfile::TempDir;
+use tokio::sync::Semaphore;
 
 use self::etcd::Etcd;
 pub(crate) use self::user::{Credentials, WEIR_GROUP};
@@ -67,47 +70,62 @@ pub struct Plane {
     folder: TempDir,
     credentials: Credentials,
     tls: ClientConfig,
+    audit: Mutex<audit::Log>,
 }
 
 impl Plane {
     /// Starts an API server alone. Nothing acts on its objects, and a deleted namespace lingers.
     pub async fn start(name: &str) -> Result<Self> {
-        Self::start_server(name, &tools::program("kube-apiserver")?, Etcd::shared().await?, None)
-            .await
+        Self::start_current(name, Etcd::shared().await?, &[], None).await
+    }
+
+    /// Like [`Self::start`], without a watch cache. That halves its CPU at rest, and a new CRD is served at once.
+    pub async fn start_uncached(name: &str) -> Result<Self> {
+        Self::start_current(name, Etcd::shared().await?, &["--watch-cache=false"], None).await
     }
 
     /// Starts an API server of the oldest Kubernetes that Weir is tested with.
     pub async fn start_old(name: &str) -> Result<Self> {
         let program = tools::program_of("old-kubernetes", "kube-apiserver")?;
-        Self::start_server(name, &program, Etcd::shared().await?, None).await
+        Self::start_server(name, &program, Etcd::shared().await?, &[], None).await
     }
 
     /// Starts an API server on an etcd of its own, so that it can be restored.
     pub async fn start_restorable(name: &str) -> Result<Self> {
-        let etcd = Arc::new(Etcd::start().await?);
-        Self::start_server(name, &tools::program("kube-apiserver")?, etcd, None).await
+        Self::start_current(name, Arc::new(Etcd::start().await?), &[], None).await
     }
 
     /// Starts an API server that continues its callers' traces, and exports them by plain gRPC.
     pub async fn start_traced(name: &str, collector: SocketAddr) -> Result<Self> {
-        let program = tools::program("kube-apiserver")?;
-        Self::start_server(name, &program, Etcd::shared().await?, Some(collector)).await
+        Self::start_current(name, Etcd::shared().await?, &[], Some(collector)).await
+    }
+
+    async fn start_current(
+        name: &str,
+        etcd: Arc<Etcd>,
+        flags: &[&str],
+        collector: Option<SocketAddr>,
+    ) -> Result<Self> {
+        // That feature needs an etcd that reports every watch's progress, which triples a plane's CPU at rest.
+        let flags = [flags, &["--feature-gates=SizeBasedListCostEstimate=false"]].concat();
+        Self::start_server(name, &tools::program("kube-apiserver")?, etcd, &flags, collector).await
     }
 
     async fn start_server(
         name: &str,
         program: &Path,
         etcd: Arc<Etcd>,
+        flags: &[&str],
         collector: Option<SocketAddr>,
     ) -> Result<Self> {
+        // Dozens that started at once would all be slow, and could miss their deadline.
+        static STARTING: Semaphore = Semaphore::const_new(4);
+        let _turn = STARTING.acquire().await?;
         let folder = scratch_dir(name)?;
         let port = Port::reserve()?;
         let credentials = Credentials::new(name)?;
         let mut command = api_server(program, &folder, &port, &credentials, &etcd)?;
-        if program == tools::program("kube-apiserver")? {
-            // It needs an etcd that reports every watch's progress, which triples a plane's CPU at rest.
-            command.arg("--feature-gates=SizeBasedListCostEstimate=false");
-        }
+        command.args(flags);
         if let Some(collector) = collector {
             let config = format!("{TRACING}endpoint: {collector}\n");
             command.arg("--tracing-config-file").arg(put(&folder, "tracing.yaml", &config)?);
@@ -123,6 +141,7 @@ impl Plane {
             folder,
             tls: credentials.authority.client_config()?,
             credentials,
+            audit: Mutex::default(),
         };
         plane.ready().await?;
         Ok(plane)
@@ -144,8 +163,12 @@ impl Plane {
 
     /// Starts an API server and these controllers, usually [`WORKLOAD_CONTROLLERS`].
     pub async fn start_with(name: &str, controllers: &[&str]) -> Result<Self> {
+        Self::start(name).await?.with_controllers(controllers).await
+    }
+
+    pub async fn with_controllers(self, controllers: &[&str]) -> Result<Self> {
         ensure!(!controllers.is_empty(), "name at least one controller");
-        let mut plane = Self::start(name).await?;
+        let mut plane = self;
         let mut command = Command::new(tools::program("kube-controller-manager")?);
         command
             .current_dir(&plane.folder)
@@ -164,7 +187,7 @@ impl Plane {
 
         let client = plane.client();
         let working = || client.require("v1", "ServiceAccount", "default", "default");
-        let what = format!("the controllers of {name} run");
+        let what = format!("the controllers of {} run", plane.name);
         process.until(&what, working).await?;
         plane.controller_manager = Some(process);
         Ok(plane)
@@ -187,6 +210,22 @@ impl Plane {
     /// Ends the API server by SIGKILL.
     pub fn kill(&self) -> Result<()> {
         self.api_server.kill()
+    }
+
+    /// Stops its servers by SIGSTOP, so that they take no CPU until [`Self::resume`].
+    pub fn pause(&self) -> Result<()> {
+        self.signal(Signal::STOP)
+    }
+
+    pub fn resume(&self) -> Result<()> {
+        self.signal(Signal::CONT)
+    }
+
+    fn signal(&self, signal: Signal) -> Result<()> {
+        self.controller_manager
+            .iter()
+            .chain([&self.api_server])
+            .try_for_each(|it| it.signal(signal))
     }
 
     /// Starts an API server that was killed again, at the same address.
@@ -267,7 +306,7 @@ impl Plane {
     ///
     /// A watcher can see a change a moment before its request is listed here.
     pub fn writes(&self, user: User) -> Result<Vec<Write>> {
-        audit::writes(&self.folder.path().join(AUDIT_LOG), user)
+        self.audit.lock().writes(&self.folder.path().join(AUDIT_LOG), user)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     fs,
     net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Authority, Plane, User, Visit, hub,
+    Authority, Identity, Plane, User, Visit, hub,
     port::Port,
     process::{Process, put, scratch_dir},
     tools,
@@ -105,6 +106,8 @@ impl Traefik {
             &format!("--providers.kubernetesgateway.statusaddress.ip={ip}"),
             "--providers.providersthrottleduration=10ms",
         ]);
+        command
+            .arg(format!("--providers.file.filename={}", default_certificate(&folder)?.display()));
         if has_plugin {
             fs::create_dir_all(folder.path().join(PLUGIN_FOLDER))?;
             put(
@@ -151,4 +154,12 @@ impl Traefik {
     {
         self.process.until(&format!("{what} at {}", self.ip), check).await
     }
+}
+
+/// Without one, Traefik makes an RSA key at every change. Like that one, nobody trusts it.
+fn default_certificate(folder: &TempDir) -> Result<PathBuf> {
+    let Identity { certificate, key } = Authority::new("untrusted")?.site(&["default.invalid"])?;
+    let pair = json!({"certFile": certificate, "keyFile": key});
+    let config = json!({"tls": {"stores": {"default": {"defaultCertificate": pair}}}});
+    put(folder, "default.yaml", &config.to_string())
 }

@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 /// Far longer than anything should take, so that a loaded machine fails no test.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(90);
 
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 /// Repeats `check` until it succeeds, or fails with its last error after 90 seconds.
 pub async fn eventually<T, F>(what: &str, mut check: impl FnMut() -> F) -> Result<T>

@@ -1,16 +1,18 @@
 //! From `apiVersion` and `kind` to a path.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, ensure};
 use http::{Method, StatusCode};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::Client;
+use super::{Client, text_at};
 
 /// How long a CRD that was just created may take to be served.
 const PATIENCE: Duration = Duration::from_secs(15);
+
+const CUSTOM_K8S_GROUPS: [&str; 2] = ["gateway.networking.k8s.io", "externaldns.k8s.io"];
 
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Resource {
@@ -56,6 +58,28 @@ impl Client {
     /// Whether the server has this kind now.
     pub async fn serves(&self, api_version: &str, kind: &str) -> Result<bool> {
         Ok(self.discover(api_version).await?.iter().any(|resource| resource.kind == kind))
+    }
+
+    /// The `apiVersion` and the name of each kind that a CRD defines, in one of its versions.
+    pub async fn custom_kinds(&self) -> Result<Vec<(String, String)>> {
+        let all = self.request(Method::GET, "/apis", None).await?.success()?;
+        let mut kinds = BTreeMap::new();
+        for group in all["groups"].as_array().into_iter().flatten() {
+            let name = text_at(group, "/name")?;
+            let is_built_in = !name.contains('.') || name.ends_with(".k8s.io");
+            if is_built_in && !CUSTOM_K8S_GROUPS.contains(&name) {
+                continue;
+            }
+            for version in group["versions"].as_array().into_iter().flatten() {
+                let version = text_at(version, "/groupVersion")?;
+                let resources = self.discover(version).await?;
+                for it in resources.iter().filter(|it| !it.name.contains('/')) {
+                    kinds.entry((name, it.kind.clone())).or_insert(version);
+                }
+                self.0.served.lock().insert(version.to_owned(), resources);
+            }
+        }
+        Ok(kinds.into_iter().map(|((_, kind), version)| (version.to_owned(), kind)).collect())
     }
 
     pub(super) async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {

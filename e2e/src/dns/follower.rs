@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Dns;
 use crate::{Client, text_at};
 
-const INTERVAL: Duration = Duration::from_millis(200);
+const INTERVAL: Duration = Duration::from_millis(400);
 
 type Records = BTreeMap<String, Vec<Ipv4Addr>>;
 

@@ -1,6 +1,11 @@
 //! Writes, as the API server recorded them.
 
-use std::{fs, path::Path};
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -97,17 +102,26 @@ impl From<Entry> for Write {
     }
 }
 
-pub(super) fn writes(log: &Path, user: User) -> Result<Vec<Write>> {
-    let bytes = fs::read(log).with_context(|| format!("reading {}", log.display()))?;
-    let username = user.to_string();
-    let mut writes = Vec::new();
-    // A last line without its newline is still being written.
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
-    for line in lines.filter(|line| line.ends_with(b"\n")) {
-        let entry: Entry = serde_json::from_slice(line).context("parsing the audit log")?;
-        if entry.user.username == username {
-            writes.push(entry.into());
+/// What has been read of an audit log.
+#[derive(Default)]
+pub(super) struct Log {
+    length: u64,
+    by_user: HashMap<String, Vec<Write>>,
+}
+
+impl Log {
+    pub(super) fn writes(&mut self, path: &Path, user: User) -> Result<Vec<Write>> {
+        let mut file = File::open(path).with_context(|| format!("reading {}", path.display()))?;
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(self.length))?;
+        file.read_to_end(&mut bytes)?;
+        // A last line without its newline is still being written.
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        for line in lines.filter(|line| line.ends_with(b"\n")) {
+            let entry: Entry = serde_json::from_slice(line).context("parsing the audit log")?;
+            self.by_user.entry(entry.user.username.clone()).or_default().push(entry.into());
+            self.length += line.len() as u64;
         }
+        Ok(self.by_user.get(&user.to_string()).cloned().unwrap_or_default())
     }
-    Ok(writes)
 }

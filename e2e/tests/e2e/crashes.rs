@@ -131,11 +131,7 @@ async fn crashed_run(k: usize, clean: &End) -> Result<bool> {
             if !set.is_reached() {
                 continue;
             }
-            bed.weir.kill()?;
-            for path in paths.all() {
-                path.cut_connections();
-                path.writes_ended().await?;
-            }
+            Fuse::kill(&bed.weir, &paths.all()).await?;
             fuse = None;
             // The world moves on while Weir is down.
             if let Some(next) = steps.next() {

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::eventually;
+use testbed::{eventually, hub};
 
 use crate::{
     bed::{
         Bed,
-        objects::{CONFIG_MAP, CRD, Kind, MIRROR, same_as, sized, text},
+        objects::{CONFIG_MAP, CRD, Kind, MIRROR, definition, same_as, sized, text},
     },
     breaker::holds,
 };
@@ -87,4 +87,25 @@ async fn a_mirrored_crd_stays_while_the_edge_has_objects_of_it() -> Result<()> {
 
     local.delete(WIDGET, "local").await?;
     occupied.root().gone(CRD, WIDGETS).await
+}
+
+#[tokio::test]
+async fn a_status_still_returns_after_its_crd_gains_the_subresource() -> Result<()> {
+    const WIDGET: Kind = Kind::new("growing.test/v1", "Widget");
+    let bed = Bed::start().await?;
+    let mut bare = definition(WIDGET, 10);
+    bare["spec"]["versions"][0]["subresources"] = json!({});
+    hub::install_crds(&bed.acme.client, &bare.to_string()).await?;
+    for edge in &bed.edges {
+        edge.define(WIDGET, 10).await?;
+    }
+    bed.source.put(WIDGET, "web", sized(1)).await?;
+    let mut spec = bed.source.spec(&[WIDGET]);
+    spec["to"]["clusters"] = json!({"names": ["edge-1"]});
+    bed.mirror("shop", spec).await?;
+    bed.synced("shop", 1).await?;
+
+    bed.acme.define(WIDGET, 10).await?;
+    bed.copies[0].report(WIDGET, "web", json!({"phase": "Running"})).await?;
+    bed.source.fits(WIDGET, "web", json!({"status": {"phase": "Running"}})).await.map(drop)
 }

@@ -102,7 +102,8 @@ impl History {
 
 #[tokio::test]
 async fn any_history_of_edits_and_faults_ends_as_a_fresh_install_does() -> Result<()> {
-    let check = async |seed: u64| {
+    // As an async closure, this crashes an incremental build of rustc 1.95.
+    let check = |seed: u64| async move {
         eprintln!("seed {seed}");
         let history = History::new(seed);
         play(&history).await.with_context(|| {

@@ -25,7 +25,7 @@ async fn main() -> ExitCode {
     let command = Command::parse();
     let work = async {
         match &command {
-            Command::Demo(options) => demo::run(options).await,
+            Command::Demo(options) => Box::pin(demo::run(options)).await,
             Command::Bench(options) => bench::run(options).await,
         }
     };

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::{crds, eventually, hub};
 
-use self::storage::{DAEMON_SET, Storage, loader, pod, satellite};
+use self::storage::{Storage, loader, pod, satellite};
 use super::{
     shipped::{container, named, variable},
     writes::{barrier, ensure_at_rest, settled},
@@ -16,7 +16,7 @@ use super::{
 use crate::agent::SETUP;
 use crate::bed::{
     ensure_fits,
-    objects::{CERTIFICATE, CONFIG_MAP, DEPLOYMENT, NODE, SECRET, SERVICE},
+    objects::{CERTIFICATE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, NODE, SECRET, SERVICE},
 };
 
 const ROCKY: &str = "rocky.example.com";
@@ -174,7 +174,7 @@ async fn retire_two_nodes(storage: &Storage) -> Result<()> {
 async fn each_source_of_certificates_and_an_external_controller_are_valid() -> Result<()> {
     let Some(definitions) = crds::cert_manager()? else { return Ok(()) };
     let Some(mut storage) = Storage::start().await? else { return Ok(()) };
-    hub::install_crds(&storage.root.client, &definitions).await?;
+    hub::add_crds(&storage.root.client, &definitions).await?;
 
     storage.secure(&json!({"generate": true}));
     storage.put().await?;
@@ -259,6 +259,9 @@ async fn ensure_generated(storage: &Storage) -> Result<()> {
         Ok(())
     })
     .await?;
+    for config in ["reactor-config.ubuntu", "satellite-config.ubuntu"] {
+        space.gone(CONFIG_MAP, config).await?;
+    }
     storage.put().await?;
 
     // The Secret has changed twice, and no other pod has restarted.

@@ -25,7 +25,7 @@ async fn trench() -> Result<Option<(Shipped, Value, Space)>> {
     };
     let shipped = Shipped::start("meridio-trench", Options::default()).await?;
     let edge = &shipped.bed.edges[0];
-    hub::install_crds(&edge.client, &definitions).await?;
+    hub::add_crds(&edge.client, &definitions).await?;
     let space = edge.create_space(&shipped.bed.id).await?;
     let (mut spec, members) = shipped.example()?;
     spec["parameters"]["namespace"] = space.name.as_str().into();

@@ -83,9 +83,11 @@ async fn a_plan_fails_for_what_only_a_cluster_can_find_wrong() -> Result<()> {
     let bed = Bed::start().await?;
     let (sample, terminal) = (Sample::defined(&bed, PAIR).await?, Terminal::of(&bed)?);
     let idle = json!({"clusters": {"names": ["edge2"]}, "parameters": {"text": "two"}});
-    let add_on = add_on(json!({"overrides": [idle]}));
+    let itemless = json!({"items": {"names": ["none"]}, "parameters": {"text": "two"}});
+    let add_on = add_on(json!({"overrides": [idle, itemless]}));
     for (definition, code, words) in [
         (PAIR.into(), 1, "overrides[0] is for none of its targets"),
+        (PAIR.into(), 1, "overrides[1].items matches no item"),
         (PAIR.replace("SPACE", "nowhere"), 2, "there is no namespace nowhere"),
         (PAIR.replace("ConfigMap", "ConfigMpa"), 2, "ConfigMpa is not served"),
         (PAIR.replace("text: fixed", "text: 1"), 2, "Rejected"),

@@ -5,13 +5,16 @@ use serde_json::json;
 use testbed::text_at;
 
 use super::{
-    sample::{NAME, Sample, first_edge, installation},
+    sample::{NAME, PAIR, Sample, add_on, first_edge, installation},
     writes::{barrier, deleted, settled},
 };
 use crate::{
     bed::{
         Bed,
-        objects::{ADD_ON, ADD_ON_DEFINITION, ADD_ON_INSTALLATION, CONFIG_MAP, text},
+        conditions::{Part, ensure_mentions},
+        objects::{
+            ADD_ON, ADD_ON_DEFINITION, ADD_ON_INSTALLATION, CONFIG_MAP, MEMBER, NAMESPACE, text,
+        },
     },
     terminal::{Terminal, ended_with, ensure_line},
 };
@@ -113,4 +116,58 @@ async fn a_target_that_leaves_keeps_its_objects_unless_told_otherwise() -> Resul
     }
     assert_eq!(deleted(&bed.edges[0]).await?, [""; 0]);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_removal_that_waits_says_why_and_still_counts_its_target() -> Result<()> {
+    let bed = Bed::start().await?;
+    let guarded = PAIR.replace("  when: ${params.extra}", "  deleteWhen: ${params.text == 'done'}");
+    let sample = Sample::defined(&bed, &guarded).await?;
+    sample.put(json!({"clusters": first_edge()})).await?;
+    sample.ready().await?;
+
+    // An invalid add-on deletes nothing for a member that leaves without an approval.
+    let root = bed.hub.root();
+    root.delete(ADD_ON_DEFINITION, NAME).await?;
+    sample.says("Ready=False/InvalidSpec").await?;
+    root.patch(MEMBER, "edge-1", json!({"spec": {"onRemoval": "Delete"}})).await?;
+    root.delete(MEMBER, "edge-1").await?;
+    root.tells(MEMBER, "edge-1", Part::Whole, "Ready=False/Deleting", &installation(0)).await?;
+    bed.barrier_between(&bed.acme, &bed.edges[1..]).await?;
+    ensure_mentions(&sample.says("Ready=False/InvalidSpec").await?, "no AddOnDefinition")?;
+    assert_eq!(deleted(&bed.edges[0]).await?, [""; 0]);
+
+    sample.put(json!({"clusters": first_edge(), "parameters": {"text": "UPPER"}})).await?;
+    sample.define(&guarded).await?;
+    root.delete(ADD_ON, NAME).await?;
+    let cause = "it waits for its deleteWhen, which has only self";
+    root.tells(ADD_ON, NAME, Part::Whole, "Ready=False/Deleting", cause).await?;
+    root.fits(ADD_ON, NAME, json!({"status": {"sources": 1}})).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_kept_namespace_loses_its_marks_as_the_plan_says() -> Result<()> {
+    let bed = Bed::start().await?;
+    let home = "- id: home
+  when: ${params.extra}
+  deletionPolicy: Keep
+  apply: {object: {apiVersion: v1, kind: Namespace, metadata: {name: SPACE-kept}}}
+";
+    let sample = Sample::defined(&bed, &format!("{PAIR}{home}")).await?;
+    sample.put(json!({"clusters": first_edge()})).await?;
+    sample.ready().await?;
+    let (root, name) = (bed.edges[0].root(), format!("{}-kept", bed.id));
+    let is_marked = |it: &serde_json::Value| it["metadata"].to_string().contains("weir.dev/");
+    ensure!(is_marked(&root.require(NAMESPACE, &name).await?), "it has no marks");
+
+    let without = json!({"clusters": first_edge(), "parameters": {"extra": false}});
+    let input = add_on(without.clone()).to_string();
+    let plan = Terminal::of(&bed)?.rehearse(&["plan", "-f", "-"], &input).await?;
+    ensure_line(&ended_with(1, &plan)?, &["release", "Namespace", &name])?;
+    sample.put(without).await?;
+    let is_free = |it: &serde_json::Value| {
+        ensure!(!is_marked(it) && it["status"]["phase"] == "Active", "it is {it}");
+        Ok(())
+    };
+    root.until(NAMESPACE, &name, is_free).await
 }

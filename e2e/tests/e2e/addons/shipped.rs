@@ -16,8 +16,8 @@ use crate::{
     bed::{
         Bed, HubLease, Options, SiteLease, Space, ensure_fits,
         objects::{
-            ADD_ON, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DEPLOYMENT, Kind, NODE, SIGNING_REQUEST,
-            STATEFUL_SET,
+            ADD_ON, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, Kind, NODE,
+            SIGNING_REQUEST, STATEFUL_SET,
         },
     },
     plan::real_writes,
@@ -116,18 +116,26 @@ async fn forget_earlier_tests(root: &Space) -> Result<()> {
 }
 
 /// Stands in for the workloads' controllers, which these clusters lack.
-async fn run_workloads(space: &Space) -> Result<()> {
-    for kind in [DEPLOYMENT, STATEFUL_SET] {
+pub async fn run_workloads(space: &Space) -> Result<()> {
+    let replicas = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"];
+    let daemons = [
+        "desiredNumberScheduled",
+        "currentNumberScheduled",
+        "updatedNumberScheduled",
+        "numberReady",
+        "numberAvailable",
+    ];
+    for (kind, counts) in
+        [(DEPLOYMENT, &replicas[..]), (STATEFUL_SET, &replicas), (DAEMON_SET, &daemons)]
+    {
         for workload in space.list(kind).await? {
-            let all = &workload["spec"]["replicas"];
-            let status = json!({
-                "observedGeneration": workload["metadata"]["generation"],
-                "replicas": all,
-                "updatedReplicas": all,
-                "readyReplicas": all,
-                "availableReplicas": all,
-            });
-            space.report(kind, text_at(&workload, "/metadata/name")?, status).await?;
+            let mut status = json!({"observedGeneration": workload["metadata"]["generation"]});
+            for count in counts {
+                status[*count] = workload["spec"]["replicas"].as_u64().unwrap_or(1).into();
+            }
+            if ensure_fits(&workload["status"], &status).is_err() {
+                space.report(kind, text_at(&workload, "/metadata/name")?, status).await?;
+            }
         }
     }
     Ok(())

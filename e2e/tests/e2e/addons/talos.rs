@@ -52,7 +52,7 @@ impl Talos {
         let shipped =
             Shipped::start("talos-bootstrap", Options { env, ..Options::default() }).await?;
         let host = &shipped.bed.edges[0];
-        hub::install_crds(&host.client, &traefik).await?;
+        hub::add_crds(&host.client, &traefik).await?;
         let space = host.create_space(&shipped.bed.id).await?;
         space.put(DEPLOYMENT, PLANE, deployment(1)).await?;
         let ports = json!([{"name": "kube-apiserver", "port": 6443}]);

@@ -49,8 +49,15 @@ pub async fn restart(bed: &mut Bed, definition: &str) -> Result<()> {
 
 /// Fails if Weir writes anything at rest, or after a restart.
 pub async fn ensure_at_rest(bed: &mut Bed, definition: &str) -> Result<()> {
-    let before = settled(bed).await?;
-    barrier(bed).await?;
+    // `Ready` stays true through short work, so the last statuses may be yet to come.
+    let before = eventually("the writes end", || async {
+        let earlier = settled(bed).await?;
+        hub::ready(&bed.hub.client, ADD_ON.name, definition).await?;
+        let later = settled(bed).await?;
+        ensure!(earlier == later, "there are still new ones");
+        Ok(later)
+    })
+    .await?;
     restart(bed, definition).await?;
     for (before, after) in before.iter().zip(settled(bed).await?) {
         ensure!(*before == after, "it went on to {:#?}", &after[before.len()..]);

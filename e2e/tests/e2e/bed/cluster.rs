@@ -1,6 +1,7 @@
 //! A control plane, as one test sees it.
 
 use anyhow::{Result, ensure};
+use futures::future::try_join_all;
 use http::Method;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
@@ -61,14 +62,12 @@ impl Cluster {
         self.space(&format!("{cluster}-{name}-{hash:012x}"))
     }
 
-    /// Removes every object of whichever of these kinds are served here.
-    pub async fn purge(&self, kinds: &[Kind]) -> Result<()> {
-        for kind in kinds {
-            if self.client.serves(kind.api_version, kind.name).await? {
-                self.root().purge(*kind).await?;
-            }
-        }
-        Ok(())
+    /// Removes every object of every kind that a CRD defines.
+    pub async fn purge_custom(&self) -> Result<()> {
+        let purge = async |(api_version, kind): (String, String)| {
+            self.root().purge(Kind::new(api_version.leak(), kind.leak())).await
+        };
+        try_join_all(self.client.custom_kinds().await?.into_iter().map(purge)).await.map(drop)
     }
 
     /// All that Weir, and then its commands, have asked to change here, refusals and dry runs included.

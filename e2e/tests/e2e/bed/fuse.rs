@@ -7,7 +7,7 @@ use std::sync::{
 
 use anyhow::Result;
 use futures::future::select_all;
-use testbed::{Fault, Injection, Interceptor};
+use testbed::{Fault, Injection, Interceptor, Weir};
 
 /// Lets so many writes reach the clusters. The last of them gets no reply, and no further one
 /// gets through, so Weir might as well have died at that moment.
@@ -38,6 +38,16 @@ impl Fuse {
 
     pub fn is_reached(&self) -> bool {
         self.count.load(Ordering::SeqCst) >= self.writes
+    }
+
+    /// Kills Weir, and returns once nothing of it is on its way to a cluster.
+    pub async fn kill(weir: &Weir, paths: &[&Interceptor]) -> Result<()> {
+        weir.kill()?;
+        for path in paths {
+            path.cut_connections();
+            path.writes_ended().await?;
+        }
+        Ok(())
     }
 
     pub async fn blown(&self) -> Result<()> {

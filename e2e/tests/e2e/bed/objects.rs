@@ -54,6 +54,7 @@ pub const SECRET: Kind = Kind::new("v1", "Secret");
 pub const SERVICE: Kind = Kind::new("v1", "Service");
 pub const SERVICE_ACCOUNT: Kind = Kind::new("v1", "ServiceAccount");
 pub const SIGNING_REQUEST: Kind = Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest");
+pub const DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet");
 pub const STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet");
 
 impl Kind {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use parking_lot::Mutex;
 use testbed::{
-    Plane, User, WORKLOAD_CONTROLLERS, eventually,
+    Plane, User, WORKLOAD_CONTROLLERS, Weir, eventually,
     hub::{self, Role},
     rights,
 };
@@ -11,11 +11,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use super::{
     Cluster,
-    objects::{
-        ADD_ON, ADD_ON_DEFINITION, ADD_ON_INSTALLATION, CERTIFICATE, CHALLENGE, CLAIM,
-        DNS_ENDPOINT, EDGE_CLASS, HTTP_PROXY, LEASE, MEMBER, MIRROR, NETWORK_CLASS, NETWORK_KINDS,
-        ROLLOUT, SECRET,
-    },
+    objects::{LEASE, SECRET},
 };
 
 /// Bounds the API servers, however many threads the test runner has.
@@ -29,6 +25,10 @@ pub struct Members {
 }
 
 impl Members {
+    pub fn all(&self) -> [&Plane; 4] {
+        [&self.acme, &self.globex, &self.edges[0], &self.edges[1]]
+    }
+
     pub async fn shared() -> Result<&'static Self> {
         static MEMBERS: OnceCell<Members> = OnceCell::const_new();
         MEMBERS.get_or_try_init(|| Box::pin(Self::start())).await
@@ -75,7 +75,9 @@ impl HubLease {
             plane
         } else {
             let plane = Plane::start("hub").await?;
-            hub::install(&plane.client()).await?;
+            let (client, crds) = (plane.client(), Weir::command(["crds"]).await?.success()?);
+            hub::add_crds(&client, &crds).await?;
+            hub::prepare(&client).await?;
             Box::leak(Box::new(plane))
         };
         Ok(Self { plane, _permit: permit })
@@ -91,10 +93,7 @@ impl Drop for HubLease {
 /// Removes what the last test left.
 async fn clear(plane: &'static Plane) -> Result<()> {
     let cluster = Cluster::new(plane, User::Admin);
-    cluster.purge(&[MIRROR, ROLLOUT, EDGE_CLASS, CLAIM, DNS_ENDPOINT, HTTP_PROXY, MEMBER]).await?;
-    cluster.purge(&[CERTIFICATE, CHALLENGE, NETWORK_CLASS]).await?;
-    cluster.purge(&NETWORK_KINDS).await?;
-    cluster.purge(&[ADD_ON, ADD_ON_INSTALLATION, ADD_ON_DEFINITION]).await?;
+    cluster.purge_custom().await?;
     let own = cluster.space(hub::NAMESPACE);
     own.purge(SECRET).await?;
     own.purge(LEASE).await

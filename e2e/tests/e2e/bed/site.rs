@@ -5,24 +5,25 @@
 use anyhow::Result;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
+use serde_json::json;
 use testbed::{
     Plane, User, crds, eventually,
     hub::{self, Role},
-    rights, text_at,
+    rights,
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{
-    Cluster, Members,
-    objects::{CRD, Kind},
+    Bed, Cluster, Members, Space,
+    objects::{CRD, Kind, NAMESPACE},
 };
 
 /// Bounds the API servers, however many threads the test runner has.
 static LIMIT: Semaphore = Semaphore::const_new(4);
 static IDLE: Mutex<Vec<&'static Members>> = Mutex::new(Vec::new());
 
-/// The sole use of clusters that have no custom object, and none of Weir's CRDs. They have those of
-/// Gateway API, where the tests can have them.
+/// The sole use of clusters that have no custom object. They have the CRDs of Gateway API, where the
+/// tests can have them, and whichever of Weir's an earlier test has left.
 pub struct SiteLease {
     pub members: &'static Members,
     _permit: SemaphorePermit<'static>,
@@ -33,19 +34,66 @@ impl SiteLease {
         let permit = LIMIT.acquire().await?;
         let idle = IDLE.lock().pop();
         let members = if let Some(members) = idle {
-            let Members { acme, globex, edges: [first, second] } = members;
-            let clear = |plane| eventually("a cluster is empty", move || clear(plane));
-            try_join_all([acme, globex, first, second].map(clear)).await?;
+            members.all().into_iter().try_for_each(Plane::resume)?;
+            let clear = async |plane| {
+                let cluster = Cluster::new(plane, User::Admin);
+                eventually("a cluster is empty", || cluster.purge_custom()).await
+            };
+            try_join_all(members.all().map(clear)).await?;
             members
         } else {
             Box::leak(Box::new(Box::pin(start()).await?))
         };
         Ok(Self { members, _permit: permit })
     }
+
+    /// Gives the CRDs of these kinds, where an earlier test has left them, to the bed's `owner`, such as
+    /// `EdgeClass/main`. Weir then updates their marks, which takes far less CPU than making them anew.
+    pub async fn bequeath_crds(&self, kinds: &[Kind], bed: &Bed, owner: &str) -> Result<()> {
+        let hub = bed.hub.root().require(NAMESPACE, "kube-system").await?;
+        let marks = json!({"metadata": {
+            "labels": {"weir.dev/managed-by": bed.id},
+            "annotations": {"weir.dev/hub-id": hub["metadata"]["uid"], "weir.dev/owner": owner},
+        }});
+        self.for_each_crd(kinds, async |root, name| {
+            root.patch(CRD, name, marks.clone()).await.map(drop)
+        })
+        .await
+    }
+
+    /// Deletes them, for a test that has them published anew.
+    pub async fn forget_crds(&self, kinds: &[Kind]) -> Result<()> {
+        let forget = async |root: &Space, name: &str| {
+            root.delete(CRD, name).await?;
+            root.gone(CRD, name).await
+        };
+        self.for_each_crd(kinds, forget).await
+    }
+
+    async fn for_each_crd(
+        &self,
+        kinds: &[Kind],
+        action: impl AsyncFn(&Space, &str) -> Result<()>,
+    ) -> Result<()> {
+        let in_member = async |plane| {
+            let root = Cluster::new(plane, User::Admin).root();
+            for Kind { api_version, name } in kinds {
+                if root.client.serves(api_version, name).await? {
+                    let path = root.client.path(api_version, name, "", "").await?;
+                    let plural = path.rsplit('/').next().unwrap_or_default();
+                    action(&root, &format!("{plural}.weir.dev")).await?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        try_join_all(self.members.all().map(in_member)).await.map(drop)
+    }
 }
 
 impl Drop for SiteLease {
     fn drop(&mut self) {
+        // One that has ended is the next test's to report.
+        let _ = self.members.all().into_iter().try_for_each(Plane::pause);
         IDLE.lock().push(self.members);
     }
 }
@@ -53,12 +101,12 @@ impl Drop for SiteLease {
 async fn start() -> Result<Members> {
     let gateway_api = crds::gateway_api()?;
     let member = async |name, role| {
-        let plane = match role {
-            Role::Upstream => Plane::start(name).await?,
-            _ => Plane::start_with(name, &["namespace"]).await?,
-        };
+        let mut plane = Plane::start_uncached(name).await?;
+        if role == Role::Downstream {
+            plane = plane.with_controllers(&["namespace"]).await?;
+        }
         if let Some(crds) = &gateway_api {
-            hub::install_crds(&plane.client(), crds).await?;
+            hub::add_crds(&plane.client(), crds).await?;
         }
         rights::of_member(&plane.client(), role).await?;
         anyhow::Ok(plane)
@@ -70,23 +118,4 @@ async fn start() -> Result<Members> {
         member("edge-2", Role::Downstream),
     )?;
     Ok(Members { acme, globex, edges: [first, second] })
-}
-
-/// Removes what the next test's Weir or Traefik would act on.
-async fn clear(plane: &'static Plane) -> Result<()> {
-    let cluster = Cluster::new(plane, User::Admin);
-    for crd in cluster.root().list(CRD).await? {
-        let [group, version, kind] =
-            ["/spec/group", "/status/storedVersions/0", "/spec/names/kind"]
-                .map(|it| text_at(&crd, it));
-        cluster
-            .purge(&[Kind::new(format!("{}/{}", group?, version?).leak(), kind?.to_owned().leak())])
-            .await?;
-    }
-    for crd in cluster.client.select(CRD.api_version, CRD.name, "", "weir.dev/managed-by").await? {
-        let name = text_at(&crd, "/metadata/name")?;
-        cluster.root().delete(CRD, name).await?;
-        cluster.root().gone(CRD, name).await?;
-    }
-    Ok(())
 }

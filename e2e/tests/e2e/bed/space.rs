@@ -62,7 +62,8 @@ impl Space {
     /// Removes every object of a kind, finalizers or not. Without a namespace, from all of them.
     pub async fn purge(&self, kind: Kind) -> Result<()> {
         let Kind { api_version, name: kind_name } = kind;
-        for object in self.list(kind).await? {
+        let all = self.list(kind).await?;
+        for object in &all {
             let metadata = &object["metadata"];
             let namespace = metadata["namespace"].as_str().unwrap_or_default();
             let name = text_at(metadata, "/name")?;
@@ -72,7 +73,11 @@ impl Space {
                 self.client.patch(api_version, kind_name, namespace, name, &free).await?;
             }
         }
-        ensure!(self.list(kind).await?.is_empty(), "a {kind_name} is left in {}", self.cluster);
+        ensure!(
+            all.is_empty() || self.list(kind).await?.is_empty(),
+            "a {kind_name} is left in {}",
+            self.cluster
+        );
         Ok(())
     }
 

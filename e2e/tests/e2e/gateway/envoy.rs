@@ -43,7 +43,7 @@ async fn envoy_gateways_policies_travel_with_their_targets_within_the_classs_lim
     let Some(rig) = Rig::dark(json!({}), Options::default()).await? else { return Ok(()) };
     let (bed, acme) = (&rig.bed, &rig.acme);
     let clusters = bed.edges.iter().chain([&bed.acme]);
-    try_join_all(clusters.map(|it| hub::install_crds(&it.client, &definitions))).await?;
+    try_join_all(clusters.map(|it| hub::add_crds(&it.client, &definitions))).await?;
     acme.site("shop.acme.test").await?;
     let limits = json!({
         "timeout": {"http": {"requestTimeout": "30s"}},

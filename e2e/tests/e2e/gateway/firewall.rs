@@ -94,6 +94,11 @@ async fn traefik_sends_each_rule_through_the_most_specific_and_oldest_policy() -
     acme.protect("off", "Disabled", section(HTTP_ROUTE, "web", "health"), none()).await?;
     passes(&rig, &health, None).await?;
     passes(&rig, &shop, ON).await?;
+    let asked = ["explain", "httproute/web", "-n", &acme.name, "--cluster", "acme"];
+    let account = ended_with(0, &Terminal::of(&rig.bed)?.rehearse(&asked, "").await?)?;
+    ensure_line(&account, &["TrafficProtectionPolicy", "a-wall"])?;
+    ensure_line(&account, &["TrafficProtectionPolicy", "off", "health"])?;
+    ensure!(!account.contains("b-rival"), "it names one that does not decide:\n{account}");
     acme.delete(PROTECTION, "a-wall").await?;
     passes(&rig, &shop, WATCHING).await?;
     acme.protection_tells(("b-rival", "web"), "Accepted=True", "").await?;
@@ -141,7 +146,7 @@ async fn an_enforced_route_waits_on_an_edge_that_lacks_its_firewall_and_an_obser
     let Some(definitions) = crds::traefik()? else { return Ok(()) };
     let Some((rig, [first, _second, _acme])) = Rig::intercepted().await? else { return Ok(()) };
     let (acme, [bare, equipped]) = (&rig.acme, &rig.bed.edges);
-    hub::install_crds(&equipped.client, &definitions).await?;
+    hub::add_crds(&equipped.client, &definitions).await?;
     if bare.root().get(CRD, MIDDLEWARE_CRD).await?.is_some() {
         bare.root().delete(CRD, MIDDLEWARE_CRD).await?;
         bare.root().gone(CRD, MIDDLEWARE_CRD).await?;
@@ -167,7 +172,7 @@ async fn an_enforced_route_waits_on_an_edge_that_lacks_its_firewall_and_an_obser
     protect("Observe").await?;
     acme.copies[0].fits(HTTP_ROUTE, "web", with_filters(Value::Null)).await?;
     acme.protection_tells(("wall", "web"), "Programmed=False/Rejected", "edge-1").await?;
-    hub::install_crds(&bare.client, &definitions).await?;
+    hub::add_crds(&bare.client, &definitions).await?;
     acme.arrives(HTTP_ROUTE, "web", filtered).await?;
     acme.protection_tells(("wall", "web"), "Programmed=True", "2 of 2").await?;
 
@@ -192,8 +197,7 @@ async fn envoy() -> Result<Option<Rig>> {
     let Some(rig) = Rig::dark(json!({"dialect": "EnvoyGateway"}), Options::default()).await? else {
         return Ok(None);
     };
-    try_join_all(rig.bed.edges.iter().map(|it| hub::install_crds(&it.client, &definitions)))
-        .await?;
+    try_join_all(rig.bed.edges.iter().map(|it| hub::add_crds(&it.client, &definitions))).await?;
     rig.acme.site("shop.acme.test").await?;
     Ok(Some(rig))
 }

@@ -7,7 +7,7 @@ mod online;
 mod requests;
 mod tenant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use testbed::{
@@ -22,13 +22,14 @@ pub use self::{
 };
 pub use crate::bed::conditions::{Part, conditions, ensure_mentions};
 use crate::bed::{
-    Bed, Cluster, HubLease, Options, SiteLease, ensure_fits,
-    objects::{CRD, EDGE_CLASS},
+    Bed, Cluster, HubLease, Options, SiteLease,
+    objects::{EDGE_CLASS, HTTP_PROXY, Kind, PROTECTION},
     unique,
 };
 
 /// The class's `domain`.
 pub const DOMAIN: &str = "edge.example.net";
+const PUBLISHED: [Kind; 3] = [HTTP_PROXY, Kind::new(hub::API_VERSION, "Domain"), PROTECTION];
 pub const PROXY_CRD: &str = "httpproxies.weir.dev";
 
 pub struct Rig {
@@ -42,7 +43,7 @@ pub struct Rig {
     /// Signs the tenants' certificates. The proxies trust it as they would a public one.
     pub authority: Authority,
     proxies: Vec<Traefik>,
-    _site: SiteLease,
+    pub site: SiteLease,
 }
 
 impl Rig {
@@ -64,7 +65,7 @@ impl Rig {
     pub async fn with_plugin() -> Result<Option<Self>> {
         let Some(definitions) = crds::traefik()? else { return Ok(None) };
         let Some(mut rig) = Self::unregistered(Options::default()).await? else { return Ok(None) };
-        try_join_all(rig.bed.edges.iter().map(|it| hub::install_crds(&it.client, &definitions)))
+        try_join_all(rig.bed.edges.iter().map(|it| hub::add_crds(&it.client, &definitions)))
             .await?;
         (rig.proxies, ()) = tokio::try_join!(rig.start_proxies(true), rig.open(json!({}), &[]))?;
         Ok(Some(rig))
@@ -94,8 +95,9 @@ impl Rig {
             return Ok(None);
         };
         let (site, lease) = tokio::try_join!(SiteLease::take(), HubLease::take())?;
-        hub::install_crds(&lease.plane.client(), &dns).await?;
+        hub::add_crds(&lease.plane.client(), &dns).await?;
         let bed = Bed::among(site.members, lease, options).await?;
+        site.bequeath_crds(&PUBLISHED, &bed, &format!("EdgeClass/{}", bed.id)).await?;
         let ports = EntryPoints::reserve()?;
         Ok(Some(Self {
             acme: Tenant::new(&bed, &bed.acme, &bed.id, &ports).await?,
@@ -104,7 +106,7 @@ impl Rig {
             ports,
             authority: Authority::new("tenants")?,
             proxies: Vec::new(),
-            _site: site,
+            site,
         }))
     }
 
@@ -191,9 +193,8 @@ impl Rig {
 /// Waits until Weir has published the kinds that a tenant writes.
 async fn offers_proxies(tenant: &Cluster) -> Result<()> {
     eventually(&format!("{} serves Weir's kinds", tenant.name), || async {
-        for name in [PROXY_CRD, "trafficprotectionpolicies.weir.dev"] {
-            let crd = tenant.root().require(CRD, name).await?;
-            ensure_fits(hub::condition(&crd, "Established")?, &json!({"status": "True"}))?;
+        for Kind { api_version, name } in PUBLISHED {
+            ensure!(tenant.client.serves(api_version, name).await?, "it lacks {name}");
         }
         Ok(())
     })

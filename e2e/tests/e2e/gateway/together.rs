@@ -28,6 +28,7 @@ const STRIDE: usize = 3;
 #[tokio::test]
 async fn every_feature_at_once_survives_crashes_and_outages() -> Result<()> {
     let Some((mut rig, paths)) = Rig::intercepted().await? else { return Ok(()) };
+    rig.site.forget_crds(&NETWORK_KINDS).await?;
     let class = json!({"spec": {"upstreams": {"names": ["acme"]}}});
     rig.bed.hub.root().put(NETWORK_CLASS, "tenants", class).await?;
     rig.bed.reason(NETWORK_CLASS, "tenants", "Synced").await?;
@@ -106,11 +107,7 @@ async fn stumble(
             outcome = shows(rig) => return outcome.map(|()| crashes),
             blown = fuse.blown() => blown?,
         }
-        rig.bed.weir.kill()?;
-        for path in paths {
-            path.cut_connections();
-            path.writes_ended().await?;
-        }
+        Fuse::kill(&rig.bed.weir, &paths.each_ref()).await?;
     }
     anyhow::bail!("it still writes after every restart")
 }

@@ -142,3 +142,13 @@ async fn replicas_that_divide_the_members_serve_a_tenant_whichever_has_it() -> R
     home.gone(NETWORK, "net").await?;
     east.ensure_absent(SUBNET, "a").await
 }
+
+#[tokio::test]
+async fn a_younger_class_that_is_suspended_freezes_no_tenant_of_an_older_one() -> Result<()> {
+    let rig = Rig::start().await?;
+    let spec = json!({"spec": {"upstreams": {}, "suspend": true}});
+    // Of two that were made in the same second, the first by name is the older.
+    rig.bed.hub.root().put(NETWORK_CLASS, "younger", spec).await?;
+    rig.bed.reason(NETWORK_CLASS, "younger", "Suspended").await?;
+    populate(&rig.bed.source, &rig.bed.copies[0]).await
+}

@@ -38,15 +38,25 @@ impl Rig {
     }
 
     pub async fn start_with(options: Options) -> Result<Self> {
-        let rig = Self::classless(options).await?;
+        let rig = Self::open(options, true).await?;
         rig.put_class(json!({})).await?;
         rig.synced().await?;
         Ok(rig)
     }
 
+    /// No member has the CRDs.
     pub async fn classless(options: Options) -> Result<Self> {
+        Self::open(options, false).await
+    }
+
+    async fn open(options: Options, keeps_crds: bool) -> Result<Self> {
         let (site, lease) = tokio::try_join!(SiteLease::take(), HubLease::take())?;
         let bed = Bed::among(site.members, lease, options).await?;
+        if keeps_crds {
+            site.bequeath_crds(&NETWORK_KINDS, &bed, &format!("NetworkClass/{CLASS}")).await?;
+        } else {
+            site.forget_crds(&NETWORK_KINDS).await?;
+        }
         let (to_acme, to_east) = (
             Interceptor::start(bed.acme.plane).await?,
             Interceptor::start(bed.edges[0].plane).await?,

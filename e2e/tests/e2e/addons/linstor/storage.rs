@@ -7,19 +7,19 @@ use testbed::{crds, eventually, hub, text_at};
 use crate::{
     addons::{
         inventory::Inventory,
-        shipped::{Shipped, named},
+        shipped::{Shipped, named, run_workloads},
     },
     agent::SETUP,
     bed::{
         Options, Space, ensure_fits,
         objects::{
             ADD_ON, ADD_ON_INSTALLATION, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD,
-            DEPLOYMENT, Kind, NODE, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT,
+            DAEMON_SET, DEPLOYMENT, Kind, NODE, ROLE, ROLE_BINDING, SECRET, SERVICE,
+            SERVICE_ACCOUNT,
         },
     },
 };
 
-pub const DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet");
 const CSI_DRIVER: Kind = Kind::new("storage.k8s.io/v1", "CSIDriver");
 const SETUP_KIND: &str = "linstorsetups.linstor.weir.dev";
 
@@ -100,7 +100,7 @@ impl Storage {
             let nodes = setup["spec"]["nodes"].as_array().into_iter().flatten();
             let names = nodes.map(|it| it["name"].clone()).collect();
             self.answer(&setup["metadata"]["generation"], names, "True", "").await?;
-            self.run_workloads().await?;
+            run_workloads(&self.space).await?;
             let add_on = on_hub.require(ADD_ON, self.shipped.name).await?;
             ensure_fits(hub::condition(&add_on, "Ready")?, &ready)
         })
@@ -147,27 +147,6 @@ impl Storage {
         self.root.gone(CRD, SETUP_KIND).await?;
         assert_eq!(self.added().await?, [""; 0]);
         self.root.purge(NODE).await
-    }
-
-    pub async fn run_workloads(&self) -> Result<()> {
-        let replicas = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"];
-        let daemons = [
-            "desiredNumberScheduled",
-            "currentNumberScheduled",
-            "updatedNumberScheduled",
-            "numberReady",
-            "numberAvailable",
-        ];
-        for (kind, counts) in [(DEPLOYMENT, &replicas[..]), (DAEMON_SET, &daemons[..])] {
-            for workload in self.space.list(kind).await? {
-                let mut status = json!({"observedGeneration": workload["metadata"]["generation"]});
-                for count in counts {
-                    status[*count] = 1.into();
-                }
-                self.space.report(kind, text_at(&workload, "/metadata/name")?, status).await?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -7,14 +7,14 @@ use testbed::{
     linstor::{Agent, Linstor, Machine},
 };
 
-use super::storage::{DAEMON_SET, Storage, satellite};
+use super::storage::{Storage, satellite};
 use crate::{
-    addons::writes::barrier,
+    addons::{shipped::run_workloads, writes::barrier},
     agent::run_satellite,
     bed::{
         conditions::Part,
         ensure_fits,
-        objects::{ADD_ON, ADD_ON_INSTALLATION, DEPLOYMENT, NODE, POD},
+        objects::{ADD_ON, ADD_ON_INSTALLATION, DAEMON_SET, DEPLOYMENT, NODE, POD},
     },
 };
 
@@ -44,7 +44,7 @@ async fn the_agent_registers_what_the_definition_renders_and_frees_each_satellit
         run_satellite(space, node, &[&format!("192.0.2.{}", index + 1)]).await?;
     }
     eventually("the add-on is ready", || async {
-        storage.run_workloads().await?;
+        run_workloads(&storage.space).await?;
         let add_on = on_hub.require(ADD_ON, shipped.name).await?;
         ensure_fits(hub::condition(&add_on, "Ready")?, &json!({"status": "True"}))
     })

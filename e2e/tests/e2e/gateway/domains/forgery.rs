@@ -22,8 +22,8 @@ async fn a_forged_status_and_another_tenants_tokens_get_nothing() -> Result<()> 
     let (acme, globex) = (&net.acme, &net.globex);
     acme.gateway("web", json!([acme.http("plain", ""), acme.http("http", HOSTED)])).await?;
     let (path, body) = acme.http_proof(DOMAIN, HOSTED).await?;
-    acme.site("").await?;
     acme.domain(DOMAIN).await?;
+    acme.site("").await?;
     net.present.put(&path, Canned::Body(body.clone()));
     net.dns.point(HOSTED, &[PRESENT]).await?;
     net.dns.point(SHOP, &Traefik::ADDRESSES).await?;

@@ -12,8 +12,8 @@ use crate::{
         objects::{CERTIFICATE, CHALLENGE, HTTP_PROXY, SECRET},
     },
     gateway::rig::{
-        Online,
-        objects::{HTTP_ROUTE, ROUTE_FILTER, tls_secret},
+        Online, Part,
+        objects::{GATEWAY, HTTP_ROUTE, ROUTE_FILTER, tls_secret},
     },
 };
 
@@ -33,7 +33,7 @@ fn visit(host: &str, token: &str) -> Visit {
 async fn start() -> Result<Option<(Online, Value)>> {
     let Some(definitions) = crds::cert_manager()? else { return Ok(None) };
     let Some(net) = Online::start().await? else { return Ok(None) };
-    hub::install_crds(&net.bed.hub.client, &definitions).await?;
+    hub::add_crds(&net.bed.hub.client, &definitions).await?;
     let certificates = json!({"acme": null, "certManager": {"issuerRef": issuer("public")}});
     net.change_class(json!({"certificates": certificates})).await?;
     net.ask(&net.acme, "shop").await?;
@@ -110,13 +110,37 @@ async fn challenges_are_answered_on_every_edge_and_cleaned_up_in_a_renewal_too()
     net.system().gone(CERTIFICATE, text_at(&certificate, "/metadata/name")?).await
 }
 
+#[tokio::test]
+async fn the_limit_counts_certificates_and_not_their_listeners() -> Result<()> {
+    let Some((net, _)) = start().await? else { return Ok(()) };
+    let (acme, other_port) = (&net.acme, net.ports.tls() ^ 1);
+    let mut ports = net.ports.of_class();
+    ports[2] = json!({"port": other_port, "protocol": "HTTPS"});
+    net.change_class(json!({"ports": ports, "limits": {"ordersPerDay": 2}})).await?;
+    acme.delete(HTTP_PROXY, "shop").await?;
+
+    let mut again = acme.automatic("a-again", "a.acme.test");
+    again["port"] = other_port.into();
+    let [a, b, c] = ["a", "b", "c"].map(|it| acme.automatic(it, &format!("{it}.acme.test")));
+    acme.gateway("web", json!([a, again, b, c])).await?;
+    acme.tells(GATEWAY, "web", Part::Listener("c"), "ResolvedRefs=False/OverLimit", "wait at once")
+        .await?;
+    eventually("two names have their Certificates", || async {
+        let all = net.system().list(CERTIFICATE).await?;
+        let mut names: Vec<_> = all.iter().map(|it| it["spec"]["dnsNames"][0].as_str()).collect();
+        names.sort_unstable();
+        ensure!(names == [Some("a.acme.test"), Some("b.acme.test")], "they are for {names:?}");
+        Ok(())
+    })
+    .await
+}
+
 /// No Envoy runs, so this shows only what the edges' API servers have accepted.
 #[tokio::test]
 async fn envoy_gateway_gets_the_answer_as_a_direct_response() -> Result<()> {
     let Some(definitions) = crds::envoy_gateway()? else { return Ok(()) };
     let Some((net, _)) = start().await? else { return Ok(()) };
-    try_join_all(net.bed.edges.iter().map(|it| hub::install_crds(&it.client, &definitions)))
-        .await?;
+    try_join_all(net.bed.edges.iter().map(|it| hub::add_crds(&it.client, &definitions))).await?;
     net.change_class(json!({"dialect": "EnvoyGateway", "certificates": {"solver": null}})).await?;
     challenge(&net, "direct", SHOP, "public", "HTTP-01").await?;
 
