@@ -47,6 +47,9 @@ struct State {
     suspended: bool,
     /// Counts changes of credentials, so that a stale heartbeat cannot overrule its successor.
     generation: u64,
+    /// When the credentials that `contact` is about end, and when the newest do.
+    expiry: Option<Timestamp>,
+    next_expiry: Option<Timestamp>,
     /// Counts changes of any kind.
     epoch: u64,
     /// When the cluster began to answer, or ceased to.
@@ -143,6 +146,8 @@ impl Cluster {
             admission: None,
             suspended: false,
             generation: 0,
+            expiry: None,
+            next_expiry: None,
             epoch: 0,
             since: Timestamp::now(),
         };
@@ -247,6 +252,7 @@ impl Cluster {
         self.state.send_if_modified(|state| {
             state.generation += 1;
             generation = state.generation;
+            state.next_expiry = credentials.as_ref().ok().and_then(Credentials::expire_at);
             false
         });
         *link = None;
@@ -298,7 +304,9 @@ impl Cluster {
                 }
                 state.contact = contact;
             }
-            news
+            let is_renewed = state.generation == generation
+                && std::mem::replace(&mut state.expiry, state.next_expiry) != state.next_expiry;
+            news || is_renewed
         });
     }
 
@@ -313,8 +321,9 @@ impl Cluster {
         }
     }
 
+    /// Of those that have been tried. By it `weir join` tells a verdict on new ones from an old one.
     pub fn credentials_expire_at(&self) -> Option<Timestamp> {
-        self.link.lock().as_ref()?.0.expire_at()
+        self.state.borrow().expiry
     }
 
     /// Seconds since 1970, or 0 before the first contact.

@@ -198,6 +198,8 @@ impl Membership {
 
         let (cluster, admission) = self.connect(name, &member, false);
         let next = if stay.is_some() { Next::After(WHILE_LEAVING) } else { Next::Done };
+        // Before the health, so that a new expiry never stands beside an old verdict.
+        let expiry = cluster.credentials_expire_at();
         let verdict = match (stay, &admission, cluster.health()) {
             (Some(Stay::For(what)), ..) => Err(Fault::new(Reason::Deleting, what)),
             (Some(_), ..) => return Ok(next),
@@ -207,11 +209,7 @@ impl Membership {
             (.., Health::Down(fault)) => Err(fault),
             (.., Health::Connecting) => return Ok(next),
         };
-        let seen = admission::Seen {
-            found: cluster.found(),
-            expiry: cluster.credentials_expire_at(),
-            verdict,
-        };
+        let seen = admission::Seen { found: cluster.found(), expiry, verdict };
         let status = admission::status(&member, &admission, seen, Timestamp::now());
         if member.status.as_ref() == Some(&status) {
             return Ok(next);
