@@ -74,7 +74,7 @@ impl HubLease {
             eventually("the hub is empty", || clear(plane)).await?;
             plane
         } else {
-            let plane = Plane::start_uncached("hub").await?;
+            let plane = Plane::start("hub").await?;
             let (client, crds) = (plane.client(), Weir::command(["crds"]).await?.success()?);
             hub::add_crds(&client, &crds).await?;
             hub::prepare(&client).await?;
