@@ -58,6 +58,7 @@ pub async fn ensure_at_rest(bed: &mut Bed, definition: &str) -> Result<()> {
         Ok(later)
     })
     .await?;
+    barrier(bed).await?;
     restart(bed, definition).await?;
     for (before, after) in before.iter().zip(settled(bed).await?) {
         ensure!(*before == after, "it went on to {:#?}", &after[before.len()..]);

@@ -23,13 +23,13 @@ pub use self::{
 pub use crate::bed::conditions::{Part, conditions, ensure_mentions};
 use crate::bed::{
     Bed, Cluster, HubLease, Options, SiteLease,
-    objects::{EDGE_CLASS, HTTP_PROXY, Kind, PROTECTION},
+    objects::{DOMAIN_KIND, EDGE_CLASS, HTTP_PROXY, Kind, PROTECTION},
     unique,
 };
 
 /// The class's `domain`.
 pub const DOMAIN: &str = "edge.example.net";
-const PUBLISHED: [Kind; 3] = [HTTP_PROXY, Kind::new(hub::API_VERSION, "Domain"), PROTECTION];
+const PUBLISHED: [Kind; 3] = [HTTP_PROXY, DOMAIN_KIND, PROTECTION];
 pub const PROXY_CRD: &str = "httpproxies.weir.dev";
 
 pub struct Rig {
