@@ -11,6 +11,7 @@ pub mod registration;
 pub mod web;
 
 pub use options::{Options, web_url};
+pub use reach::Miss;
 
 use self::{dns::Dns, reach::Reach, registration::Registrar, web::Web};
 

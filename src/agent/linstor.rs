@@ -38,7 +38,10 @@ use self::{
     setup::{Setup, Spec},
     topology::Repairs,
 };
-use crate::cluster::{ApiError, Client, client::Detail, discovery::Served};
+use crate::{
+    api::id::ObjectName,
+    cluster::{ApiError, Client, client::Detail, discovery::Served},
+};
 
 /// LINSTOR cannot be watched.
 const AT_REST: Duration = Duration::from_mins(1);
@@ -68,7 +71,7 @@ pub async fn run(cluster: &Client, namespace: &str, endpoint: &Endpoint) {
             sleep(SETTLE).await;
         }
     };
-    let (setups, pods) = (setup::collection(namespace), Served::of::<Pod>().collection(namespace));
+    let [setups, pods] = [setup::served(), Served::of::<Pod>()].map(|it| it.collection(namespace));
     tokio::select! {
         () = work => {}
         // Its own status must not wake it.
@@ -84,8 +87,8 @@ async fn once(
     endpoint: &Endpoint,
     repairs: &mut Repairs,
 ) -> Result<bool, ApiError> {
-    let path = format!("{}/{}", setup::collection(namespace), setup::NAME);
-    let setup: Setup = cluster.get_json(&path).await?;
+    let (served, name) = (setup::served(), ObjectName::new(namespace, setup::NAME));
+    let setup: Setup = cluster.get_json(&served.object(&name)).await?;
     let report = match Spec::parse(&setup.spec) {
         Ok(spec) => pass::run(&spec, endpoint, (cluster, namespace), repairs).await,
         Err(fault) => Report::halted(None, fault),
@@ -94,7 +97,7 @@ async fn once(
     if status != setup.status {
         // A spec that has changed since conflicts with this, and gets a pass of its own.
         let version = setup.metadata.resource_version.unwrap_or_default();
-        match cluster.set(&format!("{path}/status"), &version, &[("/status", &status)]).await {
+        match cluster.set_status(&served, &name, &version, &status).await {
             Err(error) if error.is_conflict() => return Ok(false),
             written => _ = written?,
         }

@@ -92,7 +92,7 @@ impl Fault {
 }
 
 pub fn shortened(mut message: String) -> String {
-    if message.len() > MESSAGE_LIMIT + '…'.len_utf8() {
+    if message.len() > MESSAGE_LIMIT {
         message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
         message.push('…');
     }
@@ -158,5 +158,6 @@ mod tests {
     fn a_long_message_is_cut_between_characters() {
         let fault = Fault::new(Reason::Rejected, format!("a{}", "é".repeat(1000)));
         assert!(fault.message.len() <= MESSAGE_LIMIT + 3 && fault.message.ends_with("é…"));
+        assert_eq!(shortened(fault.message.to_string()), &*fault.message);
     }
 }

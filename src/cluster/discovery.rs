@@ -43,8 +43,12 @@ impl Default for Scale {
 impl Served {
     /// One of the kinds that Weir needs for itself, whose place is known.
     pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
-        let plural = K::plural(&()).into_owned();
-        Self { gvk: Gvk::of::<K>(), namespaced: true, has_status: true, scale: None, plural }
+        Self::known(Gvk::of::<K>(), K::plural(&()).into_owned())
+    }
+
+    /// The same, for a kind that has no type.
+    pub fn known(gvk: Gvk, plural: String) -> Self {
+        Self { gvk, namespaced: true, has_status: true, scale: None, plural }
     }
 
     /// The path of the collection. An empty `namespace` means all of them.

@@ -9,11 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{
-    Preview, Verb,
-    contest::Contest,
-    record::{log, record},
-};
+use super::{Preview, Verb, contest::Contest, record::record_attempt};
 use crate::{
     api::{
         condition::{Fault, Reason},
@@ -70,14 +66,7 @@ impl Courier {
             let name = if matches!(errand.deed, Deed::Delete) { "delete" } else { "contribute" };
             change.step_since(name, place, began).end(news.map(Written::word));
         }
-        match (&outcome, news) {
-            (Ok(Some(written)), _) => record(cluster, change, place, Ok(*written), true),
-            (Err((fault, None)), news) => {
-                record(cluster, change, place, Err(fault), news.is_some());
-            }
-            (_, Some(news)) => log(change, place, news),
-            (_, None) => {}
-        }
+        record_attempt(cluster, change, place, news, matches!(outcome, Err((_, None))));
         outcome.map(drop)
     }
 

@@ -86,7 +86,8 @@ impl Outlet {
         self.copies.readiness().is_err_and(|it| it.lacks_kind())
     }
 
-    /// Creates the copy that another replica has planned, under the leader's mandate.
+    /// Creates the copy that another replica has planned, under the leader's mandate. It is only
+    /// counted here, since the change that it would be logged under is the other replica's.
     pub async fn create(&self, name: &ObjectName, body: Value) -> Result<(), Fault> {
         let place = &self.place(name);
         let target = Target::open(self, place)

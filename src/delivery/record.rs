@@ -14,14 +14,22 @@ pub fn record(
     outcome: Result<Written, &Fault>,
     is_news: bool,
 ) {
-    cluster.count(outcome.unwrap_or(Written::Failed));
-    if is_news {
-        log(change, object, outcome);
-    }
+    record_attempt(cluster, change, object, is_news.then_some(outcome), outcome.is_err());
 }
 
-/// For what holds a write up, though no request has failed.
-pub(super) fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, &Fault>) {
+/// Like [`record`], for an attempt that may have sent nothing. What holds a write up is logged, but
+/// counts only if a request `has_failed`.
+pub(super) fn record_attempt(
+    cluster: &Cluster,
+    change: &Change,
+    object: &ObjectRef,
+    news: Option<Result<Written, &Fault>>,
+    has_failed: bool,
+) {
+    if let Some(written) = news.and_then(Result::ok).or(has_failed.then_some(Written::Failed)) {
+        cluster.count(written);
+    }
+    let Some(outcome) = news else { return };
     let ObjectRef { cluster, kind, name } = object;
     let (namespace, name, trace_id) = (&name.namespace, &name.name, change.trace_id());
     match outcome {

@@ -11,7 +11,7 @@ use super::{
     Delivery, Outlet,
     copy::Likeness,
     job::{Action, Job, JobKey, Setback},
-    record::{log, record},
+    record::record_attempt,
 };
 use crate::{
     api::{condition::Fault, id::ObjectRef},
@@ -109,15 +109,8 @@ impl Delivery {
                 _ => Ok("unchanged"),
             });
         }
-        let (cluster, change, place) = (&outlet.cluster, &job.change, &key.place);
-        match (&attempt, news) {
-            (Attempt::Wrote(written), _) => record(cluster, change, place, Ok(*written), true),
-            (Attempt::Setback(Setback::Failed(fault)), news) => {
-                record(cluster, change, place, Err(fault), news.is_some());
-            }
-            (_, Some(news)) => log(change, place, news),
-            (_, None) => {}
-        }
+        let has_failed = matches!(attempt, Attempt::Setback(Setback::Failed(_)));
+        record_attempt(&outlet.cluster, &job.change, &key.place, news, has_failed);
         self.end(&key, &job, attempt)
     }
 

@@ -11,8 +11,7 @@ use std::{
 use reqwest::{RequestBuilder, Response, Url, header::HOST};
 use tokio::time::timeout;
 
-pub use super::reach::Miss;
-use super::reach::{self, Chooser, MAX_REDIRECTS, Reach};
+use super::reach::{self, Chooser, MAX_REDIRECTS, Miss, Reach};
 use crate::api::hostname::Hostname;
 
 /// For a whole fetch, with its lookups and redirects.

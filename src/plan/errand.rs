@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::marks::{Installation, PREFIX, RESTART};
-use crate::api::digest;
-use crate::api::id::{Gvk, ObjectRef};
+use crate::api::{
+    digest,
+    id::{Gvk, ObjectRef},
+};
 
 #[derive(Clone, Debug)]
 pub struct Errand {

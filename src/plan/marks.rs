@@ -6,8 +6,8 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 use serde_json::Value;
 
 use super::{Origin, Owner, OwnerKind, Tenancy};
-use crate::api::digest;
 use crate::api::{
+    digest,
     id::{ClusterId, ClusterName, Kind, ObjectName, ObjectRef},
     selector::Labels,
 };

@@ -9,8 +9,7 @@ use super::{
     render::render,
     source::Source,
 };
-use crate::api::digest;
-use crate::api::{id::ObjectRef, mirror::NamespaceMode};
+use crate::api::{digest, id::ObjectRef, mirror::NamespaceMode};
 
 #[derive(Debug, Default)]
 pub struct Outline {

@@ -15,9 +15,9 @@ use super::{
     shape::Shape,
     source::Source,
 };
-use crate::api::digest;
 use crate::api::{
     condition::Fault,
+    digest,
     id::{ClusterName, Gvk, ObjectName, ObjectRef},
     mirror::NamespaceMode,
 };

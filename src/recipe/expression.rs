@@ -66,9 +66,9 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
         extensions::strings,
         functions::declare,
     ] {
-        // Only a clash of names fails, which the tests would show.
+        // Only a clash of names fails, which every test of a definition would show.
         let added = env.add_extension(extension);
-        debug_assert!(added.is_ok(), "{added:?}");
+        assert!(added.is_ok(), "{added:?}");
     }
     Arc::new(env)
 });

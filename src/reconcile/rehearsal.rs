@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use kube::ResourceExt;
+use kube::{ResourceExt, core::ObjectMeta};
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -215,6 +215,14 @@ pub(super) fn is_read(unready: Option<Unready>) -> anyhow::Result<bool> {
             bail!("this cluster lacks Weir's CRDs: check that it is the hub, or {INSTALL_CRDS}")
         }
         Some(Unready::Failed(fault)) => bail!("cannot read the hub: {}", fault.message),
+    }
+}
+
+/// Gives a stand-in the `proposed` spec, and the generation that the server would.
+pub(super) fn propose<S: Clone + PartialEq>(metadata: &mut ObjectMeta, spec: &mut S, proposed: &S) {
+    if spec != proposed {
+        spec.clone_from(proposed);
+        metadata.generation = metadata.generation.map(|it| it + 1);
     }
 }
 

@@ -1,7 +1,5 @@
 //! `weir join`, with the tokens and the access that it makes.
 
-use std::time::Instant;
-
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -66,7 +64,6 @@ async fn clusters_join_mirror_and_leave_with_no_finalizer_and_no_access_left() -
     ensure_line(&said, &["edge has joined"])?;
     let secret = secrets.require(SECRET, "edge").await?;
     assert!(!said.contains(&token_in(&secret)?));
-    let joined = Instant::now();
 
     let again = edge.join(&terminal, &[]).await?;
     let news: Vec<_> = again.lines().filter(|line| !line.ends_with(" unchanged")).collect();
@@ -74,11 +71,6 @@ async fn clusters_join_mirror_and_leave_with_no_finalizer_and_no_access_left() -
     assert_eq!(secrets.require(SECRET, "edge").await?["data"], secret["data"]);
 
     // The controller's verdict on the old address does not pass for one on the new.
-    eventually("a new token would end in a later second", || async {
-        ensure!(joined.elapsed().as_secs() > 0, "not yet");
-        Ok(())
-    })
-    .await?;
     let wrong = format!("https://{}", tenant.0.address());
     let output = terminal
         .run(

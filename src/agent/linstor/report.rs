@@ -64,5 +64,5 @@ fn words(faults: &[&Fault]) -> (String, String) {
     faults.sort_by_key(|it| it.reason == Reason::Progressing);
     let messages: Vec<_> = faults.iter().map(|it| &*it.message).collect();
     let reason = faults.first().map_or(Reason::Synced, |it| it.reason);
-    (reason.to_string(), condition::shortened(messages.join("; ")))
+    (reason.to_string(), messages.join("; "))
 }

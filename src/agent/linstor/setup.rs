@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ledger, model::Props};
-use crate::api::{condition::Fault, selector::Labels};
+use crate::{
+    api::{condition::Fault, id::Kind, selector::Labels},
+    cluster::discovery::Served,
+};
 
 pub const NAME: &str = "linstor";
 
-pub fn collection(namespace: &str) -> String {
-    format!("/apis/linstor.weir.dev/v1alpha1/namespaces/{namespace}/linstorsetups")
+pub fn served() -> Served {
+    let gvk = Kind::new("linstor.weir.dev", "LinstorSetup").at("v1alpha1");
+    Served::known(gvk, "linstorsetups".into())
 }
 
 #[derive(Deserialize)]

@@ -15,8 +15,10 @@ use super::{
     IN_ORDER,
     convert::{drop_nulls, kind_of, to_cel, to_json},
 };
-use crate::api::digest;
-use crate::{api::duration, placement::overrides::merge};
+use crate::{
+    api::{digest, duration},
+    placement::overrides::merge,
+};
 
 type Function = fn(Vec<Value>) -> Result<Value, String>;
 

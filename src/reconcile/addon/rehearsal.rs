@@ -34,7 +34,7 @@ use crate::{
     },
     reconcile::{
         owner::{Standing, summary},
-        rehearsal::{Effect, Finding, Stage, is_read, recorded},
+        rehearsal::{Effect, Finding, Stage, is_read, propose, recorded},
     },
 };
 
@@ -192,10 +192,7 @@ fn wire(stage: &Stage, proposal: &Proposal) -> anyhow::Result<Option<Wiring>> {
         let live = papers.addons.iter().position(|it| it.name_any() == given.name_any());
         let live = live.map(|at| papers.addons.remove(at));
         let mut stand_in = live.as_deref().unwrap_or(given).clone();
-        if stand_in.spec != given.spec {
-            stand_in.spec = given.spec.clone();
-            stand_in.metadata.generation = stand_in.metadata.generation.map(|it| it + 1);
-        }
+        propose(&mut stand_in.metadata, &mut stand_in.spec, &given.spec);
         papers.addons.push(Arc::new(stand_in));
     }
     let mut shelf = Shelf::default();

@@ -10,7 +10,7 @@ use futures::future::{join_all, select_ok};
 use super::Wish;
 use crate::{
     api::{hostname::Hostname, id::ClusterName},
-    effects::{Lookups, acme::Answer, web::Miss},
+    effects::{Lookups, Miss, acme::Answer},
 };
 
 /// Where requests for a name come in.

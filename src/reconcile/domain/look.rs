@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{claim::Method, hostname::Hostname},
-    effects::{Lookups, web::Miss},
+    effects::{Lookups, Miss},
 };
 
 /// A registry is not asked about one domain more often, whoever wants it.

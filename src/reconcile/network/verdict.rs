@@ -2,8 +2,8 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 
+use crate::api::condition;
 pub use crate::api::condition::READY;
-use crate::api::condition::{self, shortened};
 
 pub const ALLOCATED: &str = "Allocated";
 pub const PROGRAMMED: &str = "Programmed";
@@ -72,7 +72,7 @@ impl Verdict {
             Self::Same(it) if it.status == "True" => (Some(true), kind.into(), it.message),
             Self::Same(it) => ((it.status == "False").then_some(false), it.reason, it.message),
         };
-        condition::stamp(old, (kind, holds), (reason, shortened(message)), generation, now)
+        condition::stamp(old, (kind, holds), (reason, message), generation, now)
     }
 }
 

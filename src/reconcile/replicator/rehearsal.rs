@@ -33,7 +33,9 @@ use crate::{
     reconcile::{
         Hub,
         owner::summary,
-        rehearsal::{Concerns, Effect, Finding, Revision, Stage, Subject, recorded, why_idle},
+        rehearsal::{
+            Concerns, Effect, Finding, Revision, Stage, Subject, propose, recorded, why_idle,
+        },
     },
     runtime::watch::Unready,
 };
@@ -337,10 +339,7 @@ fn recorded_routes(hub: &Hub, proposed: &[Mirror], members: &[Arc<MemberCluster>
             },
             |index| Mirror::clone(&mirrors.swap_remove(index)),
         );
-        if stand_in.spec != mirror.spec {
-            stand_in.spec = mirror.spec.clone();
-            stand_in.metadata.generation = stand_in.metadata.generation.map(|it| it + 1);
-        }
+        propose(&mut stand_in.metadata, &mut stand_in.spec, &mirror.spec);
         mirrors.push(Arc::new(stand_in));
     }
     resolve(resolve(mirrors).all.iter().map(|it| recorded(it, |it| &mut it.status)).collect())
