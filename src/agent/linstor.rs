@@ -39,7 +39,7 @@ use self::{
     topology::Repairs,
 };
 use crate::{
-    api::id::ObjectName,
+    api::{condition, id::ObjectName},
     cluster::{ApiError, Client, client::Detail, discovery::Served},
 };
 
@@ -53,13 +53,14 @@ const REWATCH: Duration = Duration::from_secs(5);
 
 /// Never returns.
 pub async fn run(cluster: &Client, namespace: &str, endpoint: &Endpoint) {
+    tracing::info!(namespace, controller = %endpoint.url, "starting");
     let changed = Notify::new();
     let work = async {
         let (mut pause, mut repairs) = (WHILE_BUSY[0], Repairs::default());
         loop {
             let outcome = Box::pin(once(cluster, namespace, endpoint, &mut repairs)).await;
             let is_done = outcome.unwrap_or_else(|error| {
-                tracing::warn!(%error, "cannot read the LinstorSetup, or write its status");
+                tracing::warn!(%error, namespace, "cannot read the LinstorSetup, or write its status");
                 false
             });
             let is_woken = timeout(if is_done { AT_REST } else { pause }, changed.notified()).await;
@@ -95,6 +96,9 @@ async fn once(
     };
     let status = report.status(&setup, Timestamp::now());
     if status != setup.status {
+        if let Some(ready) = condition::find_ready(&status.conditions) {
+            tracing::info!(reason = ready.reason, detail = ready.message, "the setup's status");
+        }
         // A spec that has changed since conflicts with this, and gets a pass of its own.
         let version = setup.metadata.resource_version.unwrap_or_default();
         match cluster.set_status(&served, &name, &version, &status).await {

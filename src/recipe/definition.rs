@@ -160,7 +160,7 @@ impl Recipe {
     /// Follows each use back to the step that it comes from.
     fn note_usage(&mut self) {
         let mut all = Usage::default();
-        let guards = self.steps.iter().filter_map(|it| it.step.delete_when.as_ref());
+        let guards = self.steps.iter().flat_map(|it| it.step.guards());
         self.closing().chain(guards).for_each(|it| all.join(&it.usage(Usage::whole())));
         all.take(SELF);
         for linked in self.steps.iter_mut().rev() {

@@ -73,7 +73,7 @@ pub struct Draft {
     /// The same, for a moment.
     pub is_pending: bool,
     /// Some read has failed, so nothing is removed.
-    is_blind: bool,
+    pub is_blind: bool,
     /// The positions of the overrides that some item has had.
     pub overridden: BTreeSet<usize>,
     pub mints: Mints,

@@ -1,7 +1,7 @@
 //! A definition's schema: fills in its defaults, and checks an `AddOn`'s parameters against it.
 
 use ipnet::IpNet;
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Map, Value, json};
 
 use super::Flaw;
@@ -81,11 +81,25 @@ impl Schema {
             let pointer = it.instance_path().as_str();
             let whose =
                 if given.pointer(pointer).is_none() { "the definition's default " } else { "" };
-            (path("spec.parameters", pointer), format!("{whose}{it}"))
+            (path("spec.parameters", pointer), format!("{whose}{}", self.describe(&it)))
         });
         match errors.min() {
             Some((path, cause)) => Err(Flaw::invalid(&path, cause)),
             None => Ok(all),
+        }
+    }
+
+    /// Text that misses its pattern is not repeated, since it may be a URL with a password.
+    fn describe(&self, error: &ValidationError) -> String {
+        let ValidationErrorKind::Pattern { pattern } = error.kind() else {
+            return error.to_string();
+        };
+        let field = error.schema_path().as_str().strip_suffix("/pattern").unwrap_or_default();
+        match self.schema.pointer(field).and_then(|it| it["description"].as_str()) {
+            Some(description) => {
+                format!("value has the wrong form. {description} It must match {pattern}")
+            }
+            None => format!("value must match {pattern}"),
         }
     }
 }

@@ -30,6 +30,8 @@ pub struct Step {
     pub ready_when: Option<Template>,
     pub waits_for: Option<Template>,
     pub delete_when: Option<Template>,
+    /// The `waitsFor` of a step that has no `readyWhen`.
+    pub deletion_waits_for: Option<Template>,
     pub restart_on: Option<Template>,
     pub keeps: bool,
 }
@@ -71,6 +73,9 @@ impl Step {
                 key: Template::parse_text(&it.key, "forEach.key", images)?,
             })
         });
+        let waits_for = given.waits_for.as_ref();
+        let mut waits_for =
+            waits_for.map(|it| Template::parse_text(it, "waitsFor", images)).transpose()?;
         let step = Self {
             id: given.id.clone(),
             side: given.side,
@@ -79,11 +84,8 @@ impl Step {
             items: items.transpose()?,
             action: Action::parse(given, images)?,
             ready_when: optional(&given.ready_when, "readyWhen")?,
-            waits_for: given
-                .waits_for
-                .as_ref()
-                .map(|it| Template::parse_text(it, "waitsFor", images))
-                .transpose()?,
+            deletion_waits_for: waits_for.take_if(|_| given.ready_when.is_none()),
+            waits_for,
             delete_when: optional(&given.delete_when, "deleteWhen")?,
             restart_on: optional(&given.restart_on, "restartOn")?,
             keeps: given.deletion_policy == Disposal::Keep,
@@ -94,8 +96,8 @@ impl Step {
             ("deleteWhen", step.delete_when.is_some() && !owns, "apply and generate"),
             (
                 "waitsFor",
-                step.waits_for.is_some() && step.ready_when.is_none(),
-                "a step with readyWhen",
+                step.deletion_waits_for.is_some() && step.delete_when.is_none(),
+                "a step with readyWhen or deleteWhen",
             ),
             ("deletionPolicy", step.keeps && !owns, "apply and generate"),
             ("restartOn", step.restart_on.is_some() && !has_object, "apply and contribute"),
@@ -144,12 +146,17 @@ impl Step {
                     .chain(&self.waits_for)
                     .map(|it| (it, [&item[..], &[SELF]].concat())),
             )
-            .chain(self.delete_when.iter().map(|it| (it, vec![SELF])))
+            .chain(self.guards().map(|it| (it, vec![SELF])))
             .collect()
     }
 
+    /// The templates that are for an object that leaves.
+    pub fn guards(&self) -> impl Iterator<Item = &Template> {
+        self.delete_when.iter().chain(&self.deletion_waits_for)
+    }
+
     /// What it uses of other steps and the globals, if `wanted` is used of its value. `wanted` grows by what
-    /// it uses of itself. `deleteWhen` is left out: it orders nothing, and may refer to any step.
+    /// it uses of itself. Its guards are left out: they order nothing, and may refer to any step.
     pub fn usage(&self, wanted: &mut Usage) -> Usage {
         let whole = Usage::whole();
         let mut usage = self.ready_when.as_ref().map(|it| it.usage(whole)).unwrap_or_default();

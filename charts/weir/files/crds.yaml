@@ -5058,7 +5058,9 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     waitsFor:
-                      description: Says what is missing while `readyWhen` is false.
+                      description: >-
+                        Says what is missing while `readyWhen` is false or, in a step without that,
+                        `deleteWhen`.
                       nullable: true
                       type: string
                     when:

@@ -33,7 +33,7 @@ spec:
         required: [url]
         properties:
           # No `$`, which the kubelet would expand, and no `,`, which would make a list of it.
-          url: {type: string, maxLength: 512, pattern: '^https?://([A-Za-z0-9][-A-Za-z0-9.]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?$'}
+          url: {description: "Such as http://linstor.example.com:3370, with no user.", type: string, maxLength: 512, pattern: '^https?://([A-Za-z0-9][-A-Za-z0-9.]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?$'}
       nodeSelector: &nodeSelector
         description: Only the nodes with these labels.
         type: object
@@ -237,12 +237,12 @@ spec:
                     type: object
                     required: [nodeFieldRef]
                     properties:
-                      nodeFieldRef: {type: string, pattern: "^metadata\\.(name|(labels|annotations)\\['[^'*]+'\\])$"}
+                      nodeFieldRef: {description: "Such as metadata.name or metadata.labels['KEY'].", type: string, pattern: "^metadata\\.(name|(labels|annotations)\\['[^'*]+'\\])$"}
                   expandFrom:
                     type: object
                     required: [nodeFieldRef]
                     properties:
-                      nodeFieldRef: {type: string, pattern: "^metadata\\.(labels|annotations)\\['[^'*]*\\*'\\]$"}
+                      nodeFieldRef: {description: "Such as metadata.labels['example.com/*'].", type: string, pattern: "^metadata\\.(labels|annotations)\\['[^'*]*\\*'\\]$"}
                       nameTemplate: {type: string, minLength: 1}
                       valueTemplate: {type: string, default: $2}
                       delimiter: {type: string}
@@ -272,7 +272,7 @@ spec:
                     type: object
                     properties:
                       # No `..`, and no `:`, which parts the folders in a variable.
-                      directory: {type: string, maxLength: 1024, pattern: '^(/\.?[-A-Za-z0-9_+@][-A-Za-z0-9_+@.]*)+$'}
+                      directory: {description: An absolute path., type: string, maxLength: 1024, pattern: '^(/\.?[-A-Za-z0-9_+@][-A-Za-z0-9_+@.]*)+$'}
                   fileThinPool: *filePool
                   source:
                     type: object
@@ -283,7 +283,7 @@ spec:
                         type: array
                         minItems: 1
                         uniqueItems: true
-                        items: {type: string, maxLength: 1024, pattern: '^/dev(/[A-Za-z0-9_][-A-Za-z0-9_.:+@=#]*)+$'}
+                        items: {description: Such as /dev/sdb., type: string, maxLength: 1024, pattern: '^/dev(/[A-Za-z0-9_][-A-Za-z0-9_.:+@=#]*)+$'}
 
       nodeConnections:
         description: Rules for pairs of nodes. A later one wins.
@@ -625,6 +625,13 @@ spec:
       ipFamilies: ${entry.node.ipFamilies}
       pools: "${lists.range(size(entry.node.pools)).map(i, merge(entry.node.pools[i], {'properties': entry.properties[i + 1]}))}"
 
+  # A misspelt selector would take the controller and the CSI driver from every volume.
+  - id: someNodes
+    when: ${!addon.removing}
+    value: >-
+      ${size(setupNodes) > 0 || size(installed) == 0 || params.abandon
+        || fail('no node is selected, though satellites are there: mend nodeSelector or nodeAffinity, or delete the AddOn')}
+
   # It has no `readyWhen`: the satellites follow it, and the agent needs their pods first.
   - id: setup
     after: [setupKind]
@@ -650,13 +657,14 @@ spec:
         ${setup.?status.?conditions.orValue([]).exists(c,
           c.type == 'Configured' && c.status == 'True' && c.observedGeneration == setup.metadata.?generation.orValue(0))}
       suffixes: "${setup.?status.?nodes.orValue([]).map(name, size(name) > 200 ? sha256(name) : name)}"
+      remark: ${setup.?status.?conditions.orValue([]).filter(c, c.type == 'Ready' && c.message != '').map(c, c.message)[?0].orValue('it has not answered')}
 
   - id: configured
     value:
       generation: ${setup.metadata.?generation}
       conditions: ${setup.?status.?conditions.orValue([])}
     readyWhen: ${self.conditions.exists(c, c.type == 'Ready' && c.status == 'True' && c.observedGeneration == self.generation)}
-    waitsFor: "the agent: ${self.conditions.filter(c, c.type == 'Ready' && c.message != '').map(c, c.message)[?0].orValue('it has not answered')}"
+    waitsFor: "the agent: ${registered.remark}"
 
   # ---- Accounts and their rights
 
@@ -1527,6 +1535,7 @@ spec:
     - ${tls[?pod.metadata.name].?revision}
     deleteWhen: >-
       ${params.abandon || registered.isKnown && !(self.metadata.name.substring(size('linstor-satellite.')) in registered.suffixes)}
+    waitsFor: "the agent, or the parameter abandon: ${registered.remark}"
     apply:
       object:
         apiVersion: apps/v1

@@ -52,8 +52,10 @@ pub async fn run(
     let live: BTreeMap<_, _> = live.into_iter().map(|it| (it.name.to_lowercase(), it)).collect();
     let mut pass =
         Pass { spec, rest, report: Report { is_available: Some(true), ..Report::default() } };
-    let outcome = pass.configure_controller().await;
-    pass.note("the controller", outcome);
+    let is_removal = spec.nodes.is_empty() && spec.properties.is_empty();
+    if !is_removal {
+        pass.keep_controller().await;
+    }
 
     // Those that were as they should be, and connected, when the pass began.
     let mut settled = Vec::new();
@@ -86,6 +88,10 @@ pub async fn run(
             pass.report.evacuating.push(about(&format!("node {name}"), &fault));
         }
     }
+    // They hold the quorum's settings, which the volumes need to the last.
+    if is_removal && needed.is_empty() {
+        pass.keep_controller().await;
+    }
     Report { nodes: Some(needed), ..pass.report }
 }
 
@@ -110,6 +116,11 @@ impl Pass<'_> {
             self.rest.send(call.request(node)).await?;
         }
         Ok(())
+    }
+
+    async fn keep_controller(&mut self) {
+        let outcome = self.configure_controller().await;
+        self.note("the controller", outcome);
     }
 
     async fn configure_controller(&self) -> Result<(), Fault> {
@@ -151,14 +162,16 @@ impl Pass<'_> {
         let live = self.rest.get::<Vec<Pool>>(&["nodes", &node.name, "storage-pools"], &[]).await;
         let Some(live) = self.note(&format!("the pools of {}", node.name), live) else { return };
         // A pool that has been renamed gives up its backing first.
-        for name in pools::unwanted(node, &self.spec.owner, &live) {
+        let mut lingering = Vec::new();
+        for pool in pools::unwanted(node, &self.spec.owner, &live) {
+            let name = &pool.storage_pool_name;
             let outcome = self.send(&node.name, [Call::DeletePool(name.clone())]).await;
-            self.note(&subject(name), outcome);
+            lingering.extend(self.note(&subject(name), outcome).is_none().then_some(pool));
         }
         for wanted in &node.pools {
             let outcome = match pools::find(&live, wanted) {
                 Some(live) => self.keep_pool(&node.name, wanted, live).await,
-                None => self.make_pool(&node.name, wanted).await,
+                None => self.make_pool(&node.name, wanted, &lingering).await,
             };
             self.note(&subject(&wanted.name), outcome);
         }
@@ -170,7 +183,13 @@ impl Pass<'_> {
         error.map_or(Ok(()), |it| Err(Fault::new(Reason::Rejected, it)))
     }
 
-    async fn make_pool(&self, node: &str, wanted: &Storage) -> Result<(), Fault> {
+    async fn make_pool(
+        &self,
+        node: &str,
+        wanted: &Storage,
+        lingering: &[&Pool],
+    ) -> Result<(), Fault> {
+        pools::ensure_free(wanted, lingering)?;
         let empty: Vec<Disk> = if wanted.devices.is_empty() {
             Vec::new()
         } else {

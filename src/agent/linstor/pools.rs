@@ -10,7 +10,7 @@ use crate::api::condition::{Fault, Reason};
 const BACKING: &str = "StorDriver/StorPoolName";
 
 pub fn find<'a>(live: &'a [Pool], wanted: &Storage) -> Option<&'a Pool> {
-    live.iter().find(|it| it.storage_pool_name.eq_ignore_ascii_case(&wanted.name))
+    live.iter().find(|it| is_named(it, wanted))
 }
 
 /// `empty` are the node's empty disks. The listed ones are initialised only if each is among them.
@@ -53,9 +53,23 @@ pub fn keep(wanted: &Storage, owner: &str, live: &Pool) -> Result<Option<Call>, 
     Ok(edit.map(|it| Call::EditPool(wanted.name.clone(), it)))
 }
 
-/// The names of the agent's own pools that are no longer wanted.
-pub fn unwanted<'a>(node: &Satellite, owner: &str, live: &'a [Pool]) -> Vec<&'a String> {
-    let ours = live.iter().filter(|it| ledger::owner(&it.props) == Some(owner));
-    let names = ours.map(|it| &it.storage_pool_name);
-    names.filter(|name| node.pools.iter().all(|it| !it.name.eq_ignore_ascii_case(name))).collect()
+/// The agent's own pools that are no longer wanted.
+pub fn unwanted<'a>(node: &Satellite, owner: &str, live: &'a [Pool]) -> Vec<&'a Pool> {
+    let is_wanted = |pool: &Pool| node.pools.iter().any(|it| is_named(pool, it));
+    live.iter().filter(|it| ledger::owner(&it.props) == Some(owner) && !is_wanted(it)).collect()
+}
+
+/// Two pools on one backing would each count its space as their own.
+pub fn ensure_free(wanted: &Storage, lingering: &[&Pool]) -> Result<(), Fault> {
+    match lingering.iter().find(|it| it.props.get(BACKING) == Some(&wanted.backing)) {
+        Some(Pool { storage_pool_name: name, .. }) => Err(Fault::new(
+            Reason::Conflict,
+            format!("the pool {name} has its backing, and cannot be deleted yet"),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn is_named(pool: &Pool, wanted: &Storage) -> bool {
+    pool.storage_pool_name.eq_ignore_ascii_case(&wanted.name)
 }

@@ -112,7 +112,7 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub ready_when: Option<Value>,
-    /// Says what is missing while `readyWhen` is false.
+    /// Says what is missing while `readyWhen` is false or, in a step without that, `deleteWhen`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waits_for: Option<String>,
     /// An object that is no longer wanted stays until this is true. `self` is that object.

@@ -113,9 +113,14 @@ impl StepStatus {
         (self.state, self.reason() == Reason::Progressing)
     }
 
-    /// The first of the worst, unless all is well.
+    /// The one of the worst that the others wait for, unless all is well. Removal runs backwards.
     pub fn worst(all: &[Self]) -> Option<&Self> {
-        all.iter().filter(|it| it.state < StepState::Ready).min_by_key(|it| it.rank())
+        let first =
+            all.iter().filter(|it| it.state < StepState::Ready).min_by_key(|it| it.rank())?;
+        if first.state == StepState::Removing {
+            return all.iter().rfind(|it| it.rank() == first.rank());
+        }
+        Some(first)
     }
 
     /// Keeps the first of the worst.

@@ -13,7 +13,7 @@ use crate::{
 
 pub fn describe(Forecast { owner, hindrance, targets, held_deletions, .. }: &Forecast) -> String {
     let mut text = hindrance.as_ref().map(|it| format!("{owner}: {it}\n\n")).unwrap_or_default();
-    for (target, Outlook { hindrance, steps, findings }) in targets {
+    for (target, Outlook { hindrance, steps, findings, .. }) in targets {
         if let Some(fault) = hindrance {
             let _ =
                 writeln!(text, "{owner} for {target}: nothing is written or removed: {fault}\n");

@@ -39,7 +39,7 @@ pub async fn list(stage: &Stage, proposal: &Proposal, listing: &mut Listing) -> 
             }
             None => {}
         }
-        for (target, Outlook { hindrance, steps, findings }) in targets {
+        for (target, Outlook { hindrance, steps, findings, undecided }) in targets {
             let subject = format!("{owner} for {target}");
             hindrance.inspect(|it| problem(listing, &subject, it));
             for (_, it) in &findings {
@@ -62,6 +62,12 @@ pub async fn list(stage: &Stage, proposal: &Proposal, listing: &mut Listing) -> 
                 } else {
                     problem(listing, &subject, &Fault::new(reason, message));
                 }
+            }
+            for (step, place) in undecided {
+                let _ = writeln!(
+                    listing.text,
+                    "? {place}: it goes unless step {step} comes to want it"
+                );
             }
         }
         for index in idle_overrides {

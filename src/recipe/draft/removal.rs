@@ -287,13 +287,17 @@ impl Judge<'_> {
         let mut object =
             json!({"apiVersion": version, "kind": leaver.place.kind.name(), "metadata": metadata});
         held.fill(&mut object);
-        match test.holds(&self.scope.with(SELF, &object)) {
+        let scope = self.scope.with(SELF, &object);
+        match test.holds(&scope) {
             Ok(true) => Ok(Fate::Goes),
             Err(Stop::Flawed(flaw)) => Err(flaw),
             Err(_) if let Some(Fault { reason, message }) = self.lack => Ok(Fate::Waits(
                 Fault::new(*reason, format!("{GUARDED}, which has only self: {message}")),
             )),
-            _ => waits(GUARDED),
+            _ => match linked.step.deletion_waits_for.as_ref().map(|it| it.text(&scope)) {
+                Some(Ok(what)) => waits(&format!("it waits for {what}")),
+                _ => waits(GUARDED),
+            },
         }
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::api::addon::installation::StepState;
+use crate::api::{addon::installation::StepState, condition::Reason};
 
 /// A step that applies a `ConfigMap` of its own name, with `more` merged in.
 fn step(id: &str, more: &str) -> Value {
@@ -230,4 +230,27 @@ fn a_wrong_step_is_named() {
         let found = bench(&steps).draft().err().unwrap();
         assert!(found.starts_with(error), "{found}");
     }
+}
+
+#[test]
+fn a_removal_tells_what_its_guard_waits_for() {
+    let guard = "{deleteWhen: '${false}', waitsFor: '${self.metadata.name} to leave ${later}'}";
+    let later = json!({"id": "later", "after": ["a"], "value": "home"});
+    let mut bench = bench(&[step("a", guard), later]);
+    assert_eq!(bench.settle(), ["+a"]);
+    bench.turn = Turn::Removal;
+    let cause = Fault::new(Reason::Progressing, "it waits for a to leave home");
+    assert_eq!(bench.draft().unwrap().leavers[0].fate, Fate::Waits(cause));
+}
+
+#[test]
+fn a_parameter_that_misses_its_pattern_is_described_and_not_repeated() {
+    let url = json!({"type": "string", "pattern": "^https://[a-z]+$", "description": "A URL."});
+    let parameters = json!({"type": "object", "properties": {"url": url}});
+    let mut bench = Bench::new(json!({"parameters": parameters, "steps": [step("a", "{}")]}));
+    bench.spec["parameters"] = json!({"url": "https://me:hunter2@host"});
+    assert_eq!(
+        bench.draft().err().unwrap(),
+        "spec.parameters.url: value has the wrong form. A URL. It must match ^https://[a-z]+$"
+    );
 }

@@ -65,6 +65,8 @@ pub struct Outlook {
     pub steps: Vec<StepStatus>,
     /// Each with its step.
     pub findings: Vec<(String, Finding)>,
+    /// What no step wants so far, each with its step. It stays only while some step waits.
+    pub undecided: Vec<(Arc<str>, ObjectRef)>,
 }
 
 impl Outlook {
@@ -294,6 +296,9 @@ async fn outlook(
             Finding { wait, ..Finding::bare(&post.owner(), &errand.place, effect) },
         ));
     }
+    let undecided = draft.leavers.iter().filter(|it| it.fate == Fate::Stays && !it.keeps);
+    let undecided = undecided.filter(|it| it.contribution.is_none() && !draft.is_blind);
+    let undecided = undecided.map(|it| (it.step.clone(), it.place.clone())).collect();
     let mut steps = status::Steps(draft.steps.into_iter().map(|it| it.status).collect());
     for (id, Finding { place, effect, .. }) in &findings {
         match effect {
@@ -317,7 +322,7 @@ async fn outlook(
         }
     }
     steps.0.retain(|it| turn != Turn::Removal || it.state != StepState::Skipped);
-    Outlook { hindrance: None, steps: steps.0, findings }
+    Outlook { hindrance: None, steps: steps.0, findings, undecided }
 }
 
 /// Why the object that is wanted at `place` cannot be written, if nothing gives it a namespace.

@@ -88,7 +88,7 @@ impl Steps {
         &mut self.0[at]
     }
 
-    /// The state of the first of the worst, and its cause, unless all is well.
+    /// The state of the worst, and its cause, unless all is well.
     pub fn worst(&self) -> Option<(StepState, Fault)> {
         let worst = StepStatus::worst(&self.0)?;
         Some((

@@ -16,6 +16,7 @@ use crate::{
         ensure_fits,
         objects::{ADD_ON, ADD_ON_INSTALLATION, DAEMON_SET, DEPLOYMENT, NODE, POD},
     },
+    terminal::{Terminal, ensure_line},
 };
 
 #[tokio::test]
@@ -57,18 +58,38 @@ async fn the_agent_registers_what_the_definition_renders_and_frees_each_satellit
     let far: Vec<_> = state.connections.keys().map(|it| it.join(" ")).collect();
     assert_eq!(far, ["debian rocky.example.com", "rocky.example.com ubuntu"]);
 
-    let hold =
-        |count| linstor.state().machines.entry("debian".into()).or_default().resources = count;
-    hold(1);
+    let mut typo = json!({"apiVersion": "weir.dev/v1alpha1", "kind": "AddOn", "metadata": {"name": shipped.name}, "spec": storage.spec});
+    let terminal = Terminal::of(&shipped.bed)?;
+    for (selector, words) in [
+        (json!({"example.com/storag": "yes"}), ["ExpressionFailed", "no node is selected"]),
+        (json!({"example.com/disk": "nvme"}), ["linstor-satellite.debian", "it goes unless"]),
+    ] {
+        typo["spec"]["parameters"]["nodeSelector"] = selector;
+        let planned = terminal.rehearse(&["plan", "-f", "-"], &typo.to_string()).await?;
+        ensure_line(&planned.stdout, &words)?;
+    }
+
+    let hold = |node: &str, count| {
+        linstor.state().machines.entry(node.into()).or_default().resources = count;
+    };
+    hold("debian", 1);
     root.delete(NODE, "debian").await?;
     waits("node debian: resources left to evacuate: 1").await?;
     barrier(&shipped.bed).await?;
     space.require(DAEMON_SET, &satellite("debian")).await?;
-    hold(0);
+    hold("debian", 0);
     space.gone(DAEMON_SET, &satellite("debian")).await?;
     assert!(!linstor.state().nodes.contains_key("debian"));
 
-    shipped.remove().await?;
+    // A volume holds the removal up, and keeps the quorum's settings meanwhile.
+    hold("ubuntu", 1);
+    let release = async {
+        waits("abandon: node ubuntu: resources left to delete: 1").await?;
+        assert_eq!(linstor.state().properties["DrbdOptions/auto-quorum"], "suspend-io");
+        hold("ubuntu", 0);
+        Ok(())
+    };
+    tokio::try_join!(shipped.remove(), release)?;
     let state = linstor.state().clone();
     assert_eq!((state.nodes.len(), state.properties.len()), (0, 0));
     space.purge(POD).await?;
