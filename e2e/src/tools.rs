@@ -145,14 +145,15 @@ fn path_from(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Lists the calling test as skipped. Under `CI=true` that is an error.
+/// Lists the calling test, or a part of the demo, as skipped. Under `CI=true` that is an error.
 pub fn skip(reason: &str) -> Result<()> {
     ensure!(
         !env::var("CI").is_ok_and(|value| value == "true"),
         "{reason} (no test is skipped under CI=true)"
     );
     let thread = thread::current();
-    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    let what = thread.name().filter(|it| *it != "main").unwrap_or("a part");
+    let line = format!("SKIPPED {what}: {reason}\n");
     // The test runner captures `eprintln!`, but not the stream itself.
     Ok(io::stderr().write_all(line.as_bytes())?)
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::ResourceExt;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -11,14 +11,13 @@ use super::{
     hub::HubArgs,
     leader,
     office::{self, Office},
-    setup::{ControllerArgs, dns_label},
+    setup::{ControllerArgs, dns_label, timeout},
     text::print,
 };
 use crate::{
     api::{
         INSTALL_CRDS,
         class::EdgeClass,
-        duration,
         id::{ClusterName, ObjectName},
         member::{MemberCluster, Role},
         placement::{DRAIN, Effect, Taint},
@@ -69,8 +68,8 @@ pub async fn run(Args { edge, delete_data, timeout, controller }: Args) -> anyho
     let mut rehearsal = Rehearsal::start(&stage, &[]).await?;
 
     if !member.spec.taints.contains(&taint) && !delete_data {
-        let all = rehearsal.remnants(&name, &taint).await?.with_context(|| {
-            format!("{name} cannot be read, so it may hold claims or volumes: pass --delete-data to drain it all the same")
+        let all = rehearsal.remnants(&name, &taint).await?.map_err(|cause| {
+            anyhow!("{name} may hold claims or volumes, since not all of it can be read: {cause}. Mend that, or pass --delete-data to drain it all the same")
         })?;
         let mut data = all.iter().filter(|it| !it.tolerates).flat_map(|it| &it.data);
         if let Some(first) = data.next() {
@@ -108,14 +107,14 @@ pub async fn run(Args { edge, delete_data, timeout, controller }: Args) -> anyho
     loop {
         rehearsal.refresh().await?;
         let all = rehearsal.remnants(&name, &taint).await?;
-        if let Some(all) = all.as_ref().filter(|all| all.iter().all(|it| it.tolerates)) {
+        if let Some(all) = all.as_ref().ok().filter(|all| all.iter().all(|it| it.tolerates)) {
             let staying = all.iter().map(|it| {
                 format!("{} tolerates the taint, and keeps {}.\n", it.owner, copies(it.copies))
             });
             return print(&format!("{}{name} is drained.\n", staying.collect::<Vec<_>>().concat()));
         }
         let news = all.map_or_else(
-            || format!("{name} cannot be read. Its copies go when it answers.\n"),
+            |cause| format!("Not all of {name} can be read, so copies may be left: {cause}\n"),
             |it| progress(&it),
         );
         if news != said {
@@ -134,9 +133,7 @@ pub async fn uncordon(edge: Edge) -> anyhow::Result<()> {
     let (office, name, member) = edge.open().await?;
     let mut text = if member.spec.taints.iter().any(|it| it.key == DRAIN) {
         set(&office, &name, false).await?;
-        format!(
-            "{name} takes copies again. What `count` or `Divide` has moved stays where it is.\n"
-        )
+        format!("{name} takes copies again. A move that has finished is not undone.\n")
     } else {
         format!("{name} is not drained.\n")
     };
@@ -202,8 +199,4 @@ fn progress(all: &[Remnant]) -> String {
 
 fn copies(count: usize) -> String {
     if count == 1 { "1 copy".into() } else { format!("{count} copies") }
-}
-
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    duration::parse(text).ok_or("give a duration, such as 90s or 1h30m")
 }

@@ -7,6 +7,7 @@ mod mirrors;
 mod networks;
 
 use anyhow::Context;
+use kube::Resource;
 
 use self::copies::generation;
 use super::{
@@ -15,10 +16,13 @@ use super::{
     text::print,
 };
 use crate::{
-    api::id::{ClusterName, ObjectName, ObjectRef},
+    api::{
+        id::{ClusterName, ObjectName},
+        mirror::Mirror,
+    },
     reconcile::{
         addon, gateway, network,
-        rehearsal::{Revision, Stage},
+        rehearsal::{Revision, Stage, Subject},
         replicator::rehearsal::Rehearsal,
     },
 };
@@ -51,11 +55,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let mirrored = Rehearsal::start(&stage, &[]).await?.explain(&subject).await?;
     let mut text = if let Some(it) = gateway::rehearsal::explain(&stage, &subject).await? {
-        heading(&subject.object, it.revision.as_ref()) + &gateways::describe(&it)
+        heading(&subject, it.revision.as_ref()).await? + &gateways::describe(&it)
     } else if let Some(it) = network::account::explain(&stage, &subject).await? {
-        heading(&subject.object, it.revision.as_ref()) + &networks::describe(&it)
+        let body = it.revision.as_ref().map(|_| networks::describe(&it));
+        heading(&subject, it.revision.as_ref()).await? + &body.unwrap_or_default()
     } else {
-        let heading = heading(&subject.object, mirrored.revision.as_ref());
+        let mut heading = heading(&subject, mirrored.revision.as_ref()).await?;
+        if subject.object.kind.group() == Mirror::group(&()) {
+            heading += "This tells only of copies of it. `kubectl describe` shows how it stands.\n";
+        }
         return print(&(heading + &mirrors::describe(&mirrored)));
     };
     let is_selected = mirrored.mirrors.iter().any(|(_, why_not)| why_not.is_none());
@@ -65,17 +73,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     print(&text)
 }
 
-fn heading(object: &ObjectRef, revision: Option<&Revision>) -> String {
-    match revision {
+async fn heading(subject: &Subject, revision: Option<&Revision>) -> anyhow::Result<String> {
+    let state = match revision {
         Some(it) => {
-            format!(
-                "{object}: {}resourceVersion {}\n",
-                generation(it.generation, "", ", "),
-                it.version
-            )
+            format!("{}resourceVersion {}", generation(it.generation, "", ", "), it.version)
         }
-        None => format!("{object}: it does not exist, or is of those that are never copied\n"),
-    }
+        None => subject.why_no_source().await?,
+    };
+    Ok(format!("{}: {state}\n", subject.object))
 }
 
 fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {

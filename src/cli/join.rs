@@ -24,7 +24,7 @@ use self::{
 use super::{
     hub::{self, HubArgs},
     office::{self, Office},
-    setup::{NamespaceArgs, member_name},
+    setup::{NamespaceArgs, member_name, timeout},
 };
 use crate::{
     api::{
@@ -67,8 +67,8 @@ pub struct Args {
     #[arg(long, env = "WEIR_ALLOW_INSECURE_TLS", value_parser = BoolishValueParser::new())]
     allow_insecure_tls: bool,
     /// How long to wait for the controller to connect. 0 does not wait
-    #[arg(long, default_value_t = 20, value_name = "SECONDS")]
-    timeout: u32,
+    #[arg(long, default_value = "20s", value_name = "DURATION", value_parser = timeout)]
+    timeout: Duration,
     #[command(flatten)]
     namespace: NamespaceArgs,
     #[command(flatten)]
@@ -132,12 +132,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             .await
             .context("cannot take back an unfinished leave")?;
     }
-    if args.timeout == 0 {
+    if args.timeout.is_zero() {
         return Ok(());
     }
     let expiry = claims::token_expiry(&token.text);
     let expected = arrival::Expected { roles: role.roles(), labels: &args.labels, expiry };
-    arrival::wait(&office, name, &expected, Duration::from_secs(args.timeout.into())).await
+    arrival::wait(&office, name, &expected, args.timeout).await
 }
 
 fn label(text: &str) -> anyhow::Result<(String, String)> {

@@ -21,7 +21,7 @@ use super::{
     join::account::Account,
     leader,
     office::{self, Office, POLL},
-    setup::{NamespaceArgs, SetupArgs, member_name},
+    setup::{NamespaceArgs, SetupArgs, member_name, timeout},
     text::print,
 };
 use crate::{
@@ -56,8 +56,8 @@ pub struct Args {
     #[arg(long)]
     abandon: bool,
     /// How long to wait for the controller
-    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
-    timeout: u32,
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = timeout)]
+    timeout: Duration,
     #[command(flatten)]
     namespace: NamespaceArgs,
     #[command(flatten)]
@@ -266,7 +266,7 @@ async fn remove(office: &Office, args: &Args, member: &MemberCluster) -> anyhow:
             continue;
         }
         ensure!(
-            began.elapsed().as_secs() < args.timeout.into(),
+            began.elapsed() < args.timeout,
             "{name} is still leaving: {cause}. Repeat this command to finish, or with --abandon alone to give up"
         );
         if cause != told && (is_late || reported.is_some()) {

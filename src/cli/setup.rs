@@ -1,7 +1,12 @@
-//! The flags that say which Weir a command is about.
+//! The flags that say which Weir a command is about, and the values that several commands take.
+
+use std::time::Duration;
 
 use crate::{
-    api::id::{ClusterName, is_dns_label},
+    api::{
+        duration,
+        id::{ClusterName, is_dns_label},
+    },
     cluster::kubeconfig::Leeway,
     reconcile::Setup,
 };
@@ -52,4 +57,21 @@ pub fn member_name(text: &str) -> Result<ClusterName, &'static str> {
 pub fn dns_label(text: &str) -> Result<String, &'static str> {
     let valid = is_dns_label(text).then(|| text.to_owned());
     valid.ok_or("use at most 63 lower-case letters, digits and '-', with no '-' at either end")
+}
+
+/// A bare number is seconds.
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<u32>().ok().map(|it| Duration::from_secs(it.into()));
+    seconds.or_else(|| duration::parse(text)).ok_or("give a duration, such as 90s or 1h30m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_a_duration_or_seconds() {
+        assert_eq!(["90", "90s", "1m30s"].map(timeout), [Ok(Duration::from_secs(90)); 3]);
+        assert!(["-1", "soon"].map(timeout).iter().all(Result::is_err));
+    }
 }

@@ -63,7 +63,10 @@ fn resolver(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn web_url(text: &str) -> Result<Url, &'static str> {
-    Url::parse(text).ok().filter(is_web).ok_or("expected an http or https URL without a user")
+    Url::parse(text)
+        .ok()
+        .filter(is_web)
+        .ok_or("it must start with http:// or https://, and have no user")
 }
 
 fn whois(text: &str) -> Result<Server, &'static str> {

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use kube::{ResourceExt, core::ObjectMeta};
+use serde::de::IgnoredAny;
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -118,7 +119,8 @@ impl Stage {
             .map_err(|_| anyhow!("{upstream} is not ready: see `weir status`"))?;
         let client = witness.client.clone();
         let served = client.resolve(kind).await?;
-        let served = served.with_context(|| format!("{upstream} has no kind {kind:?}"))?;
+        let served = served
+            .with_context(|| format!("{upstream} has no kind {kind:?}{}", elsewhere(upstream)))?;
         let name = if served.namespaced { name } else { ObjectName::global(&name.name) };
         let object = ObjectRef::new(upstream, &served.gvk.kind, &name);
         Ok(Subject { object, served, cluster, client })
@@ -191,6 +193,23 @@ impl Stage {
         findings.extend(terminating.chain(unwanted).filter(|it| concerns(&it.owner, &it.place)));
         findings
     }
+}
+
+impl Subject {
+    /// For one that no reconciler has taken as a source.
+    pub async fn why_no_source(&self) -> anyhow::Result<String> {
+        let Self { object, served, client, .. } = self;
+        let found = client.find::<IgnoredAny>(served, &object.name).await;
+        Ok(match found.with_context(|| format!("cannot get {object}"))? {
+            Some(_) => "it is of those that are never copied, such as what Weir has made".into(),
+            None => format!("it does not exist{}", elsewhere(&object.cluster)),
+        })
+    }
+}
+
+/// The hub is only the default.
+fn elsewhere(upstream: &ClusterName) -> &'static str {
+    if upstream.is_hub() { "; for another upstream, give --cluster" } else { "" }
 }
 
 impl Finding {

@@ -46,6 +46,11 @@ async fn explain_says_which_mirrors_select_an_object_and_which_edges_have_it() -
     for object in ["deployments/web", "Deployment.apps/web", "deployments.v1.apps/web"] {
         assert_eq!(explain(&bed, object).await?, told, "{object}");
     }
+    let copy = ["explain", "deploy/web", "-n", &bed.copies[0].name, "--cluster", "edge-1"];
+    let terminal = Terminal::of(&bed)?;
+    ensure_line(&terminal.rehearse(&copy, "").await?.stdout, &["never copied"])?;
+    let on_hub = terminal.rehearse(&["explain", "deploy/web", "-n", &bed.id], "").await?;
+    ensure_line(&on_hub.stdout, &["does not exist", "--cluster"])?;
     ensure_line(&explain(&bed, "deploy/another").await?, &["does not exist"])
 }
 

@@ -41,7 +41,7 @@ impl Args {
         if all.is_empty() {
             ensure!(
                 !self.are_given(),
-                "{owner} has no such rollout: see `kubectl get mirrorrollouts`"
+                "{owner} has no such rollout: see `kubectl get mirrorrollouts`. For held deletions, repeat with no -n, --cluster or --retry"
             );
             return Ok(false);
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         addon::{AddOn, definition::AddOnDefinition},
+        id::is_dns_subdomain,
         mirror::Mirror,
         placement::Placement,
     },
@@ -54,10 +55,13 @@ pub trait Given: Resource<DynamicType = ()> + Serialize + DeserializeOwned {
         if let Some(path) = unknown_field(&object, &json!(record)) {
             return Err(mistake(path.trim_start_matches('.'), "there is no such field"));
         }
-        if record.meta().name.as_ref().is_none_or(String::is_empty) {
-            return Err(mistake("metadata.name", "it is required"));
+        match record.meta().name.as_deref().unwrap_or_default() {
+            "" => Err(mistake("metadata.name", "it is required")),
+            name if !is_dns_subdomain(name) => {
+                Err(mistake("metadata.name", "use lower-case letters, digits, '-' and '.'"))
+            }
+            _ => record.check().map(|()| record),
         }
-        record.check().map(|()| record)
     }
 }
 

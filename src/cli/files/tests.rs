@@ -79,6 +79,7 @@ fn an_error_gives_the_line_and_the_cause() {
         ("  to:", "  drift: Ignore\n  to:", "f, line 8: spec.drift: unknown variant `Ignore`"),
         ("v1alpha1", "v1", "f, line 1: a Mirror has apiVersion"),
         ("{name: shop}", "{}", "f, line 3: metadata.name: it is required"),
+        ("{name: shop}", "{name: Café}", "f, line 3: metadata.name: use lower-case letters"),
         ("  to:", "\tto:", "f is indented with a tab, just after or at line 7"),
     ] {
         let found = read(MIRROR.replace(from, to)).unwrap_err();

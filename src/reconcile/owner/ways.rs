@@ -132,7 +132,7 @@ fn for_leftovers(unready: Unready, kind: &Kind) -> Option<Unready> {
             Some(Unready::Failed(Fault::new(
                 Reason::Forbidden,
                 format!(
-                    "cannot look for old copies of {kind}; grant the right or, if there are none, take the kind out of status.footprint.kinds: {message}"
+                    "cannot look for old copies of {kind}; grant the right or, if there are none, take the kind out of status.footprint.kinds, by `kubectl edit --subresource status`: {message}"
                 ),
             )))
         }

@@ -77,6 +77,11 @@ async fn traefik_sends_each_rule_through_the_most_specific_and_oldest_policy() -
     acme.protect("a-wall", "Enforce", target(GATEWAY, "web"), none()).await?;
     acme.protection_tells(("a-wall", "web"), "Accepted=False/TargetNotFound", "does not exist")
         .await?;
+    let explain = async |policy| {
+        let asked = ["explain", policy, "-n", &acme.name, "--cluster", "acme"];
+        ended_with(0, &Terminal::of(&rig.bed)?.rehearse(&asked, "").await?)
+    };
+    ensure_line(&explain("tpp/a-wall").await?, &["TargetNotFound", "web does not exist"])?;
 
     acme.gateway("web", json!([acme.http("http", "shop.acme.test")])).await?;
     let named =
@@ -88,8 +93,7 @@ async fn traefik_sends_each_rule_through_the_most_specific_and_oldest_policy() -
 
     acme.protect("b-rival", "Observe", target(GATEWAY, "web"), none()).await?;
     acme.protection_tells(("b-rival", "web"), "Accepted=False/Conflicted", "a-wall").await?;
-    let asked = ["explain", "tpp/b-rival", "-n", &acme.name, "--cluster", "acme"];
-    let account = ended_with(0, &Terminal::of(&rig.bed)?.rehearse(&asked, "").await?)?;
+    let account = explain("tpp/b-rival").await?;
     ensure_line(&account, &["TrafficProtectionPolicy", "refused", "Conflicted", "a-wall"])?;
     acme.protect("off", "Disabled", section(HTTP_ROUTE, "web", "health"), none()).await?;
     passes(&rig, &health, None).await?;

@@ -75,3 +75,14 @@ async fn a_drain_that_would_delete_a_claim_needs_a_flag() -> Result<()> {
     )?;
     bed.synced("shop", 1).await.map(drop)
 }
+
+#[tokio::test]
+async fn a_drain_names_the_kind_that_it_may_not_list() -> Result<()> {
+    let bed = Bed::start().await?;
+    let spec = bed.source.spec(&[Kind::new("v1", "PodTemplate")]);
+    bed.hub.root().put(MIRROR, "templates", json!({"spec": spec})).await?;
+    bed.reason(MIRROR, "templates", "Forbidden").await?;
+    let output = Terminal::of(&bed)?.rehearse(&["drain", "edge-1"], "").await?;
+    ensure_line(&output.stderr, &["PodTemplate of Mirror/templates", "Forbidden"])?;
+    bed.hub.root().ensure(MEMBER, "edge-1", json!({"spec": {"taints": null}})).await
+}

@@ -85,19 +85,19 @@ impl Rehearsal<'_> {
         }
     }
 
-    /// What each Mirror has on `edge`, given that it has `taint`. `None` if the edge cannot be read.
+    /// What each Mirror has on `edge`, given that it has `taint`. The inner error says what cannot be read.
     pub async fn remnants(
         &self,
         edge: &ClusterName,
         taint: &Taint,
-    ) -> anyhow::Result<Option<Vec<Remnant>>> {
+    ) -> anyhow::Result<Result<Vec<Remnant>, String>> {
         let mut all = Vec::new();
         for route in &self.wiring.routes.all {
             let outlets = self.wiring.ways.get(&route.owner).into_iter().flat_map(|it| &it.outlets);
             let mut sources = Vec::new();
             for outlet in outlets.filter(|it| it.cluster.name == *edge && !it.lacks_kind()) {
-                if outlet.failure().is_some() {
-                    return Ok(None);
+                if let Some(fault) = outlet.failure() {
+                    return Ok(Err(format!("{} of {}: {fault}", outlet.kind, route.owner)));
                 }
                 let copies = outlet.recall_in(None).filter(|_| !outlet.kind.is_namespace());
                 let copies = copies.filter(|it| it.marks.from.owner == route.owner);
@@ -119,7 +119,7 @@ impl Rehearsal<'_> {
                 tolerates: route.rule.as_ref().is_some_and(|it| !objects(it)),
             });
         }
-        Ok(Some(all))
+        Ok(Ok(all))
     }
 
     async fn waits(
