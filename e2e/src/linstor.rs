@@ -91,6 +91,11 @@ impl Linstor {
         self.shared.state.lock()
     }
 
+    /// Sets how many resources a node has.
+    pub fn hold(&self, node: &str, resources: usize) {
+        self.state().machines.entry(node.into()).or_default().resources = resources;
+    }
+
     /// Every call so far that is no GET, each as `PUT /v1/nodes/a`.
     #[must_use]
     pub fn writes(&self) -> Vec<String> {

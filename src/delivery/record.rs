@@ -14,7 +14,10 @@ pub fn record(
     outcome: Result<Written, &Fault>,
     is_news: bool,
 ) {
-    record_attempt(cluster, change, object, is_news.then_some(outcome), outcome.is_err());
+    cluster.count(outcome.unwrap_or(Written::Failed));
+    if is_news {
+        log(change, object, outcome);
+    }
 }
 
 /// Like [`record`], for an attempt that may have sent nothing. What holds a write up is logged, but
@@ -29,7 +32,12 @@ pub(super) fn record_attempt(
     if let Some(written) = news.and_then(Result::ok).or(has_failed.then_some(Written::Failed)) {
         cluster.count(written);
     }
-    let Some(outcome) = news else { return };
+    if let Some(outcome) = news {
+        log(change, object, outcome);
+    }
+}
+
+fn log(change: &Change, object: &ObjectRef, outcome: Result<Written, &Fault>) {
     let ObjectRef { cluster, kind, name } = object;
     let (namespace, name, trace_id) = (&name.namespace, &name.name, change.trace_id());
     match outcome {

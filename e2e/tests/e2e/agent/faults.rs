@@ -46,7 +46,7 @@ async fn a_reply_that_fails_or_makes_no_sense_stops_its_step() -> Result<()> {
         ("GET /v1/view/resources", "DELETE /v1/nodes/b"),
     ] {
         let is_last = call.contains("resources");
-        rig.linstor.state().machines.entry("b".into()).or_default().resources = 1;
+        rig.linstor.hold("b", 1);
         for (status, body, words) in failures {
             rig.linstor.lie(call, status, body);
             round += 1;
@@ -69,7 +69,7 @@ async fn a_reply_that_fails_or_makes_no_sense_stops_its_step() -> Result<()> {
             );
         }
     }
-    rig.linstor.state().machines.entry("b".into()).or_default().resources = 0;
+    rig.linstor.hold("b", 0);
     rig.linstor.stop_lying();
     rig.settle(&spec(0)).await?;
     assert_eq!(rig.needed().await?, json!(["a"]));

@@ -92,12 +92,9 @@ async fn a_node_is_needed_until_its_evacuation_ends_and_may_come_back_before() -
     let Some(mut rig) = Rig::start(&["a", "b"]).await? else { return Ok(()) };
     let (both, one) =
         (json!({"nodes": [{"name": "a"}, {"name": "b"}]}), json!({"nodes": [{"name": "a"}]}));
-    let hold = |rig: &Rig, count| {
-        rig.linstor.state().machines.entry("b".into()).or_default().resources = count;
-    };
     rig.settle(&both).await?;
     let before = rig.linstor.state().nodes.clone();
-    hold(&rig, 2);
+    rig.linstor.hold("b", 2);
     rig.put(&one).await?;
     rig.tells("EvacuationCompleted=False/Progressing", "node b: resources left to evacuate: 2")
         .await?;
@@ -116,10 +113,10 @@ async fn a_node_is_needed_until_its_evacuation_ends_and_may_come_back_before() -
         )
     })
     .await?;
-    hold(&rig, 1);
+    rig.linstor.hold("b", 1);
     rig.tells("Ready=False/Progressing", "evacuate: 1").await?;
     assert_eq!(rig.needed().await?, json!(["a", "b"]));
-    hold(&rig, 0);
+    rig.linstor.hold("b", 0);
     rig.tells("Ready=True", "").await?;
     assert_eq!(rig.needed().await?, json!(["a"]));
     assert_eq!(
@@ -139,24 +136,22 @@ async fn someone_elses_node_is_left_alone_unless_it_is_adopted() -> Result<()> {
     }
     rig.put(&json!({"nodes": [{"name": "a"}]})).await?;
     rig.tells("Ready=False/Conflict", "adoptNodes").await?;
-    let hold =
-        |count| rig.linstor.state().machines.entry("a".into()).or_default().resources = count;
-    hold(1);
+    rig.linstor.hold("a", 1);
     rig.put(&json!({"nodes": []})).await?;
     rig.tells("EvacuationCompleted=False/Conflict", "evacuate it yourself").await?;
     assert_eq!(rig.needed().await?, json!(["a"]));
-    hold(0);
+    rig.linstor.hold("a", 0);
     rig.settle(&json!({"nodes": []})).await?;
     assert_eq!(rig.linstor.writes(), [""; 0]);
 
     rig.settle(&json!({"nodes": [{"name": "a"}], "adoptNodes": true})).await?;
     assert_eq!(rig.linstor.state().nodes["a"].interfaces.len(), 2);
     // With no node to stay, nothing is moved.
-    hold(1);
+    rig.linstor.hold("a", 1);
     rig.put(&json!({"nodes": []})).await?;
     rig.tells("EvacuationCompleted=False", "resources left to delete: 1").await?;
     assert!(!rig.linstor.state().nodes["a"].is_evacuating);
-    hold(0);
+    rig.linstor.hold("a", 0);
     rig.settle(&json!({"nodes": []})).await?;
     assert_eq!(rig.linstor.state().nodes.keys().collect::<Vec<_>>(), ["stranger"]);
     Ok(())

@@ -57,15 +57,13 @@ async fn only_listed_empty_disks_are_initialised_and_only_the_agents_pools_are_d
     )?;
 
     // A pool with volumes cannot go, so its successor must not share its backing.
-    let hold =
-        |count| rig.linstor.state().machines.entry("a".into()).or_default().resources = count;
     let mut renamed = pool("quick", &[]);
     renamed["backing"] = "vg/fast".into();
-    hold(1);
+    rig.linstor.hold("a", 1);
     rig.put(&with(&[renamed])).await?;
     rig.tells("Configured=False", "the pool fast has its backing").await?;
     ensure_fits(&pools(&rig), &json!({"fast": {}, "quick": null}))?;
-    hold(0);
+    rig.linstor.hold("a", 0);
 
     let theirs = json!({"storage_pool_name": "theirs", "provider_kind": "LVM"});
     rig.linstor.state().nodes.entry("a".into()).or_default().pools.insert("theirs".into(), theirs);

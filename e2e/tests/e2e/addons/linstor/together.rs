@@ -58,7 +58,7 @@ async fn the_agent_registers_what_the_definition_renders_and_frees_each_satellit
     let far: Vec<_> = state.connections.keys().map(|it| it.join(" ")).collect();
     assert_eq!(far, ["debian rocky.example.com", "rocky.example.com ubuntu"]);
 
-    let mut typo = json!({"apiVersion": "weir.dev/v1alpha1", "kind": "AddOn", "metadata": {"name": shipped.name}, "spec": storage.spec});
+    let mut typo = json!({"apiVersion": ADD_ON.api_version, "kind": ADD_ON.name, "metadata": {"name": shipped.name}, "spec": storage.spec});
     let terminal = Terminal::of(&shipped.bed)?;
     for (selector, words) in [
         (json!({"example.com/storag": "yes"}), ["ExpressionFailed", "no node is selected"]),
@@ -69,24 +69,21 @@ async fn the_agent_registers_what_the_definition_renders_and_frees_each_satellit
         ensure_line(&planned.stdout, &words)?;
     }
 
-    let hold = |node: &str, count| {
-        linstor.state().machines.entry(node.into()).or_default().resources = count;
-    };
-    hold("debian", 1);
+    linstor.hold("debian", 1);
     root.delete(NODE, "debian").await?;
     waits("node debian: resources left to evacuate: 1").await?;
     barrier(&shipped.bed).await?;
     space.require(DAEMON_SET, &satellite("debian")).await?;
-    hold("debian", 0);
+    linstor.hold("debian", 0);
     space.gone(DAEMON_SET, &satellite("debian")).await?;
     assert!(!linstor.state().nodes.contains_key("debian"));
 
     // A volume holds the removal up, and keeps the quorum's settings meanwhile.
-    hold("ubuntu", 1);
+    linstor.hold("ubuntu", 1);
     let release = async {
         waits("abandon: node ubuntu: resources left to delete: 1").await?;
         assert_eq!(linstor.state().properties["DrbdOptions/auto-quorum"], "suspend-io");
-        hold("ubuntu", 0);
+        linstor.hold("ubuntu", 0);
         Ok(())
     };
     tokio::try_join!(shipped.remove(), release)?;
